@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: run test test-slow lint bench experiments models
+
+run: $(READY)
+	$(BIN)/foveate serve $(ARGS)
+
+test: $(READY)
+	$(BIN)/pytest -n auto -m "not slow" $(ARGS)
+
+test-slow: $(READY)
+	$(BIN)/pytest -m slow $(ARGS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	PYTHONPATH=src $(BIN)/lint-imports
+
+bench: $(READY)
+	$(BIN)/python -m benchmarks.timings $(if $(PEER),--peer "$(PEER)") $(ARGS)
+
+experiments: $(READY)
+	$(BIN)/python -m benchmarks.experiments $(if $(CUTOUTS),--cutouts "$(CUTOUTS)") $(if $(CLASSES),--classes "$(CLASSES)") $(ARGS)
+
+models: $(READY)
+	$(BIN)/python -m benchmarks.shipped $(ARGS)
+
+$(READY): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@

@@ -1,0 +1,1 @@
+"""The service, its jobs and its command line."""

@@ -1,0 +1,1 @@
+"""Long work, run durably by a worker process."""

@@ -1,0 +1,1 @@
+"""Where models, examples and collections are kept."""

@@ -1,0 +1,1 @@
+"""The catalogue's schema, one numbered step at a time."""

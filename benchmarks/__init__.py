@@ -1,0 +1,1 @@
+"""Experiments and timings. They are not part of the wheel."""

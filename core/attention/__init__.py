@@ -1,0 +1,1 @@
+"""Where to look: from an image to the windows that may hold an object."""

@@ -1,0 +1,1 @@
+"""The top node: from belief vectors to labels."""

@@ -1,0 +1,1 @@
+"""Labelled images as users bring them, and the scenes composed from them."""

@@ -1,0 +1,29 @@
+"""One tree of errors. Each message names the cause and what to do about it."""
+
+
+class FoveateError(Exception):
+    """Anything that Foveate refuses or cannot do, with a message that is safe to show."""
+
+
+class InvalidInput(FoveateError):
+    """The input is damaged, ambiguous or makes no sense."""
+
+
+class UnsupportedFormat(InvalidInput):
+    """The input is of a kind that Foveate does not read."""
+
+
+class TooLarge(InvalidInput):
+    """The input is past a stated limit."""
+
+
+class NotFound(FoveateError):
+    """No model, job, example or collection has that name."""
+
+
+class Conflict(FoveateError):
+    """The request is sound, but the present state forbids it."""
+
+
+class Unavailable(FoveateError):
+    """Something that the work needs is missing for now: a free core, disk space or weights."""

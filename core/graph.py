@@ -1,0 +1,73 @@
+"""Builds an ONNX graph from learned arrays, and runs it.
+
+Graphs are made at load time and never stored, so a model file holds data and no program.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from numpy.typing import DTypeLike, NDArray
+from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
+
+from foveate.core import cores
+
+OPSETS = {"": 21, "com.microsoft": 1}
+IR_VERSION = 10
+
+Value = str
+"""The name of a tensor in a graph. Images in a graph are `(batch, channels, height, width)`."""
+
+
+class Session:
+    """A compiled graph. Any number of threads may call it at once."""
+
+    def __init__(self, model: bytes, threads: int) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.log_severity_level = 3
+        # Threads that spin after one graph has ended take the cores from the next.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        self._inputs = [tensor.name for tensor in self._session.get_inputs()]
+
+    def __call__(self, *inputs: NDArray[Any]) -> list[NDArray[Any]]:
+        return list(self._session.run(None, dict(zip(self._inputs, inputs, strict=True))))
+
+
+class Graph:
+    """Collects operators. An array given as an operator's input becomes a constant."""
+
+    def __init__(self) -> None:
+        self._inputs: list[ValueInfoProto] = []
+        self._nodes: list[NodeProto] = []
+        self._constants: list[TensorProto] = []
+
+    def input(self, shape: Sequence[int | None], dtype: DTypeLike = np.float32) -> Value:
+        name = f"input{len(self._inputs)}"
+        kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+        self._inputs.append(helper.make_tensor_value_info(name, kind, list(shape)))
+        return name
+
+    def op(self, operator: str, *inputs: Value | NDArray[Any], **attributes: Any) -> Value:
+        """Add an operator with one output. Pass `domain="com.microsoft"` for ONNX Runtime's own."""
+        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
+        output = f"{operator}{len(self._nodes)}"
+        self._nodes.append(helper.make_node(operator, names, [output], **attributes))
+        return output
+
+    def compile(self, *outputs: Value, threads: int | None = None) -> Session:
+        """A session that takes the inputs in the order of their making; by default it uses every core."""
+        results = [helper.make_empty_tensor_value_info(name) for name in outputs]
+        model = helper.make_model(
+            helper.make_graph(self._nodes, "foveate", self._inputs, results, self._constants),
+            opset_imports=[helper.make_opsetid(*opset) for opset in OPSETS.items()],
+            ir_version=IR_VERSION,
+        )
+        return Session(model.SerializeToString(), threads or cores.available())
+
+    def _constant(self, array: NDArray[Any]) -> Value:
+        name = f"constant{len(self._constants)}"
+        self._constants.append(numpy_helper.from_array(np.asarray(array), name))
+        return name

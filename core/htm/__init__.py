@@ -1,0 +1,1 @@
+"""Hierarchical Temporal Memory: nodes that pool patterns in space, then in time."""

@@ -1,0 +1,1 @@
+"""Small networks that are trained in NumPy and served by ONNX Runtime."""

@@ -1,0 +1,57 @@
+"""A model as one file: safetensors, with a JSON manifest as its tensor `manifest`. It holds only data."""
+
+import json
+from functools import cache
+from typing import Any, TypeVar
+
+import numpy as np
+import safetensors.numpy
+from pydantic import TypeAdapter, ValidationError
+from safetensors import SafetensorError
+
+from foveate.core.errors import InvalidInput
+from foveate.core.model import Model
+
+FORMAT_VERSION = 1
+SUFFIX = ".safetensors"
+
+T = TypeVar("T")
+
+
+def dump(value: object) -> bytes:
+    """A model, or any other dataclass of learned values, as the bytes of a file."""
+    tensors: dict[str, Any] = {}
+    fields = _adapter(type(value)).dump_python(value, mode="json", context=tensors)
+    manifest = json.dumps({"format": FORMAT_VERSION, "value": fields}).encode()
+    return safetensors.numpy.save(tensors | {"manifest": np.frombuffer(manifest, np.uint8)})
+
+
+def parse(data: bytes, kind: type[T]) -> T:
+    """The value in a file, with every field and shape checked."""
+    try:
+        tensors = safetensors.numpy.load(data)
+        manifest = json.loads(tensors.pop("manifest").tobytes())
+        version, fields = int(manifest["format"]), manifest["value"]
+    except (SafetensorError, KeyError, TypeError, ValueError, OverflowError, RecursionError) as error:
+        raise InvalidInput("This is not a Foveate model file, or it is cut off. Export it again.") from error
+    if version > FORMAT_VERSION:
+        raise InvalidInput(
+            f"The model file has format {version}, and this release reads up to {FORMAT_VERSION}. "
+            "Upgrade Foveate."
+        )
+    try:
+        value: T = _adapter(kind).validate_python(fields, context=tensors)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        raise InvalidInput(f"The model file is damaged at {place[:200]}: {first['msg'][:200]}.") from error
+    return value
+
+
+def load(data: bytes) -> Model:
+    return parse(data, Model)
+
+
+@cache
+def _adapter(kind: type[Any]) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)

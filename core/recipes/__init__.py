@@ -1,0 +1,1 @@
+"""How each kind of detector is learned from examples."""

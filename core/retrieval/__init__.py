@@ -1,0 +1,1 @@
+"""Descriptors: from an image to the vectors that search compares."""

@@ -1,0 +1,1 @@
+"""Level zero of an HTM: the features that its nodes see."""

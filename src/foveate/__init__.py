@@ -1,0 +1,1 @@
+"""Foveate learns objects from a few pictures, then finds, names and searches for them."""
