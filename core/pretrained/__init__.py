@@ -1,0 +1,1 @@
+"""Published networks, built as ONNX graphs from their weights."""

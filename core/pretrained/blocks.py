@@ -1,0 +1,65 @@
+"""The layers that the published networks share, added to a graph from named tensors."""
+
+import threading
+from collections.abc import Callable
+from functools import cache, wraps
+from typing import TypeVar
+
+import numpy as np
+
+from foveate.core.arrays import Floats
+from foveate.core.graph import Graph, Value
+from foveate.core.pretrained.weights import Tensors
+
+RUNTIME = "com.microsoft"
+IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32) * 255
+IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32) * 255
+# Processors without VNNI add pairs of byte products in 16 bits, which weights of 8 bits would overflow.
+WEIGHT_LEVELS = 63
+
+T = TypeVar("T")
+
+
+def once(build: Callable[[], T]) -> Callable[[], T]:
+    """Share one network in a process, also when the first requests for it arrive together."""
+    lock, cached = threading.Lock(), cache(build)
+
+    @wraps(build)
+    def shared() -> T:
+        with lock:
+            return cached()
+
+    return shared
+
+
+def standard_image(graph: Graph) -> Value:
+    """An input for one RGB image of bytes, as `(1, 3, height, width)` in ImageNet's units."""
+    pixels = graph.op("Cast", graph.input([1, None, None, 3], np.uint8), to=1)
+    planes = graph.op("Transpose", pixels, perm=[0, 3, 1, 2])
+    centred = graph.op("Sub", planes, IMAGENET_MEAN[:, None, None])
+    return graph.op("Mul", centred, 1 / IMAGENET_DEVIATION[:, None, None])
+
+
+def as_tokens(graph: Graph, planes: Value) -> Value:
+    """From `(1, channels, rows, columns)` to `(1, rows × columns, channels)`."""
+    return graph.op("Transpose", graph.op("Reshape", planes, np.array([0, 0, -1])), perm=[0, 2, 1])
+
+
+def affine(tensors: Tensors, name: str) -> tuple[Floats, Floats]:
+    return tensors[f"{name}.weight"], tensors[f"{name}.bias"]
+
+
+def linear(graph: Graph, x: Value, weight: Floats, bias: Floats) -> Value:
+    """`weight` is `(outputs, inputs)`."""
+    return graph.op("Add", graph.op("MatMul", x, weight.T), bias)
+
+
+def byte_linear(graph: Graph, x: Value, weight: Floats, bias: Floats) -> Value:
+    """`linear` in 8-bit arithmetic, with one scale for each output's weights and one for all of `x`."""
+    scale = np.maximum(np.abs(weight).max(1), 1e-12) / WEIGHT_LEVELS
+    levels = np.rint(weight.T / scale).astype(np.int8)
+    return graph.op("DynamicQuantizeMatMul", x, levels, scale, "", bias, domain=RUNTIME)
+
+
+def attend(graph: Graph, queries: Value, keys: Value, values: Value, heads: int) -> Value:
+    return graph.op("MultiHeadAttention", queries, keys, values, num_heads=heads, domain=RUNTIME)
