@@ -1,0 +1,105 @@
+"""Backgrounds for composed scenes. Real rooms have edges and textures, so most of these do too."""
+
+from collections.abc import Sequence
+from functools import cache
+from importlib.resources import files
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from foveate.core.arrays import Pixels
+from foveate.core.images import decode
+
+# The photos inside scikit-image's wheel; the rest of its data would need a download.
+BUNDLED_PHOTOS = (
+    "astronaut.png",
+    "brick.png",
+    "camera.png",
+    "chelsea.png",
+    "coffee.png",
+    "grass.png",
+    "gravel.png",
+    "hubble_deep_field.jpg",
+    "ihc.png",
+    "motorcycle_left.png",
+    "motorcycle_right.png",
+    "page.png",
+    "rocket.jpg",
+    "text.png",
+)
+
+
+@cache
+def bundled_photos() -> list[Pixels]:
+    folder = files("skimage") / "data"
+    return [decode((folder / name).read_bytes()).rgb for name in BUNDLED_PHOTOS]
+
+
+def plain(side: int, rng: Generator) -> Pixels:
+    """One colour: black, white, a grey or any other."""
+    colours = [np.zeros(3), np.full(3, 255), np.full(3, rng.integers(256)), rng.integers(256, size=3)]
+    return np.tile(colours[rng.integers(len(colours))].astype(np.uint8), (side, side, 1))
+
+
+def clouds(side: int, rng: Generator) -> Pixels:
+    """Coloured noise of a few grains, from a slow gradient to static."""
+    total = np.zeros((side, side, 3), np.float32)
+    for grain in np.geomspace(2, side, 12).astype(int)[rng.choice(12, rng.integers(1, 4))]:
+        knots = rng.standard_normal((grain, grain, 3), np.float32)
+        total += cv2.resize(knots, (side, side), interpolation=cv2.INTER_CUBIC)
+    total *= np.float32(rng.uniform(10, 70) / total[::4, ::4].std())
+    return _muted(np.clip(total + np.float32(rng.uniform(70, 180)), 0, 255).astype(np.uint8), rng)
+
+
+def photo(photos: Sequence[Pixels], side: int, rng: Generator) -> Pixels:
+    """A part of one of `photos` at some zoom, mostly upright, often recoloured."""
+    source = photos[rng.integers(len(photos))]
+    height, width = source.shape[:2]
+    zoom = side / (min(height, width) * rng.uniform(0.3, 1.1))
+    angle = 90 * rng.integers(4) + rng.normal(0, 12)
+    middle = rng.uniform(0.25, 0.75, 2) * (width, height)
+    matrix = cv2.getRotationMatrix2D(tuple(middle), angle, zoom)
+    matrix[:, 2] += side / 2 - middle
+    part = cv2.warpAffine(source, matrix, (side, side), borderMode=cv2.BORDER_REFLECT)
+    if rng.random() < 0.5:
+        mix = np.eye(3)[rng.permutation(3)] * rng.uniform(0.7, 1.3, 3)
+        part = cv2.transform(part, np.c_[mix, rng.normal(0, 15, 3)])
+    return _muted(np.asarray(part, np.uint8), rng)
+
+
+def dead_leaves(photos: Sequence[Pixels], side: int, rng: Generator) -> Pixels:
+    """Panels, bars and discs that hide each other, each plain or cut from a photo."""
+    sheets = [photo(photos, side, rng) for _ in range(3)]
+    image, lean = sheets[0].copy(), rng.normal(0, 8)
+    for extent in np.sort(side * np.exp(rng.uniform(-3.5, 0, rng.integers(5, 50))))[::-1]:
+        size = extent, extent * np.exp(rng.uniform(-3, 0))
+        angle = lean + 90 * rng.integers(2) if rng.random() < 0.7 else rng.uniform(0, 180)
+        leaf = cv2.RotatedRect(tuple(rng.uniform(0, side, 2)), size, angle)
+        mask = np.zeros((side, side), np.uint8)
+        if rng.random() < 0.25:
+            cv2.ellipse(mask, leaf, 255, cv2.FILLED)
+        else:
+            cv2.fillConvexPoly(mask, cv2.boxPoints(leaf).astype(np.int32), 255)
+        sheet = sheets[rng.integers(len(sheets))]
+        if rng.random() < 0.5:
+            colour = sheet[tuple(rng.integers(side, size=2))] * 0.85
+            sheet = cv2.transform(sheet, np.c_[np.eye(3) * 0.15, colour])
+        cv2.copyTo(sheet, mask, image)
+    return np.asarray(cv2.GaussianBlur(image, (3, 3), rng.uniform(0.4, 0.8)), np.uint8)
+
+
+def background(photos: Sequence[Pixels], side: int, rng: Generator) -> Pixels:
+    """A square of any kind. The easy kinds are rarer, because they are learned sooner."""
+    draw = rng.random()
+    if draw < 0.08:
+        return plain(side, rng)
+    if draw < 0.35:
+        return clouds(side, rng)
+    return photo(photos, side, rng) if draw < 0.7 else dead_leaves(photos, side, rng)
+
+
+def _muted(image: Pixels, rng: Generator) -> Pixels:
+    """Half of the time, with less colour."""
+    saturation = min(1, rng.uniform(0, 2))
+    return np.asarray(cv2.transform(image, np.eye(3) * saturation + (1 - saturation) / 3), np.uint8)
