@@ -9,10 +9,12 @@ from pydantic import Field
 
 from foveate.core import boxes
 from foveate.core.arrays import Floats
+from foveate.core.attention.saliency import Saliency
 from foveate.core.boxes import Detections
+from foveate.core.classifiers.coupled_knn import CoupledKnn
 from foveate.core.errors import InvalidInput
+from foveate.core.htm.parallel import ParallelNetworks
 from foveate.core.images import Picture
-from foveate.core.seams import Attention, Classifier, Memory
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -22,10 +24,14 @@ class Detector:
     """`threshold` is the default lowest confidence."""
 
     labels: Annotated[tuple[str, ...], Field(min_length=1)]
-    attention: Attention
-    memory: Memory
-    classifier: Classifier
+    attention: Annotated[Saliency, Field(discriminator="kind")]
+    memory: Annotated[ParallelNetworks, Field(discriminator="kind")]
+    classifier: Annotated[CoupledKnn, Field(discriminator="kind")]
     threshold: Share
+
+    def __post_init__(self) -> None:
+        if (self.classifier.dimensions, self.classifier.labels) != (self.memory.dimensions, len(self.labels)):
+            raise ValueError("the classifier does not fit the memory and the labels")
 
     def detail(self, width: int, height: int) -> float:
         """The share of an image's resolution that is worth decoding; pass it to `images.decode`."""
