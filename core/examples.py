@@ -1,11 +1,25 @@
 """One labelled image, as training and evaluation see it."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal
+import hashlib
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
 
+import numpy as np
+from numpy.typing import ArrayLike
+
+from foveate.core import boxes, images, packshots
+from foveate.core.arrays import Floats, Pixels
 from foveate.core.boxes import Boxes
-from foveate.core.images import Detail, Picture, decode
+from foveate.core.errors import InvalidInput
+from foveate.core.images import MAX_PIXELS, Detail, Picture
+
+BACKGROUND = "_background"
+"""The label, or folder, of images that show none of the objects."""
+
+MAX_LABEL_LENGTH = 200
+LEAST_CLEAR = 0.02  # an image with less transparency than this merely has rounded corners
 
 Kind = Literal["cutout", "window", "photo"]
 """A `cutout` is one object with a mask, a `window` is an image labelled as a whole, and a `photo`
@@ -13,12 +27,17 @@ has a box for each of its objects. A photo without boxes is a negative example."
 
 Split = Literal["train", "validation"]
 
+Outline = tuple[Floats, ...]
+"""The polygons `(n, 2)` that make up one object's mask; none if only its box is known."""
+
 
 @dataclass(frozen=True, eq=False)
 class Example:
     """`id` is a hash of the file's bytes. A cut-out or window has one label, and one box: the whole image.
 
-    The file is read only when asked for, so that a large set of examples takes little memory.
+    `outlines` is empty, or has one for each box. `crowds` are regions full of objects without boxes, which
+    count neither as objects nor as background. The file is read only when asked for, so that a large set
+    of examples takes little memory.
     """
 
     id: str
@@ -29,7 +48,107 @@ class Example:
     labels: tuple[str, ...]
     read: Callable[[], bytes]
     split: Split | None = None
+    outlines: tuple[Outline, ...] = ()
+    crowds: Boxes = field(default_factory=lambda: boxes.as_boxes([]))
 
     def picture(self, detail: Detail | None = None) -> Picture:
-        """The decoded image. A cut-out always has its `alpha`."""
-        return decode(self.read(), detail=detail)
+        """The decoded image. A cut-out always has its `alpha`: a pack shot is cut from its ground here."""
+        # The size was held to the limit in force when the example was made.
+        picture = images.decode(
+            self.read(), max_pixels=max(MAX_PIXELS, self.size[0] * self.size[1]), detail=detail
+        )
+        return packshots.cut_out(picture) if self.kind == "cutout" and picture.alpha is None else picture
+
+    def record(self) -> dict[str, Any]:
+        """Everything but the file, as JSON values."""
+        return {
+            "id": self.id,
+            "name": self.name,
+            "kind": self.kind,
+            "size": list(self.size),
+            "xyxy": self.xyxy.tolist(),
+            "labels": list(self.labels),
+            "split": self.split,
+            "outlines": [[polygon.tolist() for polygon in outline] for outline in self.outlines],
+            "crowds": self.crowds.tolist(),
+        }
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any], read: Callable[[], bytes]) -> Self:
+        return cls(
+            record["id"],
+            record["name"],
+            record["kind"],
+            tuple(record["size"]),
+            boxes.as_boxes(record["xyxy"]),
+            tuple(record["labels"]),
+            read,
+            record["split"],
+            tuple(tuple(np.array(polygon, np.float32) for polygon in each) for each in record["outlines"]),
+            boxes.as_boxes(record["crowds"]),
+        )
+
+
+def identify(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
+
+
+def clean_label(text: str) -> str:
+    """A label as it was typed: accents composed, and no spaces around it."""
+    label = unicodedata.normalize("NFC", text).strip()
+    if not 0 < len(label) <= MAX_LABEL_LENGTH or any(unicodedata.category(c) in ("Cc", "Cs") for c in label):
+        raise InvalidInput(
+            f"A label must be one line of 1 to {MAX_LABEL_LENGTH} characters, not {text[:40]!r}."
+        )
+    return label
+
+
+def glance(data: bytes, max_pixels: int = MAX_PIXELS) -> Picture:
+    """A small picture of a file, which proves that all of it decodes."""
+    return images.decode(data, max_pixels=max_pixels, detail=lambda *size: packshots.JUDGING_SIDE / max(size))
+
+
+def shows_one_object(picture: Picture) -> bool:
+    """Whether transparency or a plain ground marks an object's outline."""
+    clear = picture.alpha is not None and (picture.alpha < 128).mean() >= LEAST_CLEAR
+    return bool(clear) or packshots.is_pack_shot(picture.rgb)
+
+
+def photo(
+    data: bytes, name: str, xyxy: ArrayLike, labels: Sequence[str], *, max_pixels: int = MAX_PIXELS
+) -> Example:
+    """An image with a box for each of its objects. Boxes are clipped to it."""
+    size = glance(data, max_pixels).size
+    clipped = boxes.clip(boxes.as_boxes(xyxy), *size)
+    if len(clipped) != len(labels):
+        raise InvalidInput("Give one label for each box.")
+    if len(empty := np.flatnonzero(~(boxes.extents(clipped) > 0).all(1))):
+        raise InvalidInput(
+            f"Box {empty[0] + 1} covers nothing of the {size[0]} × {size[1]} image. "
+            "Give pixels, with each minimum below its maximum."
+        )
+    return Example(
+        identify(data), name, "photo", size, clipped, tuple(map(clean_label, labels)), lambda: data
+    )
+
+
+def single(
+    data: bytes, name: str, label: str, kind: Kind | None = None, *, max_pixels: int = MAX_PIXELS
+) -> Example:
+    """An image of one object, or labelled as a whole. Unless `kind` says which, the image decides."""
+    if (label := clean_label(label)) == BACKGROUND:
+        return photo(data, name, [], [], max_pixels=max_pixels)
+    picture = glance(data, max_pixels)
+    if picture.alpha is not None and not picture.alpha.any():
+        raise InvalidInput("The image is wholly transparent, so it shows no object.")
+    kind = kind or ("cutout" if shows_one_object(picture) else "window")
+    whole = boxes.as_boxes([0, 0, *picture.size])
+    return Example(identify(data), name, kind, picture.size, whole, (label,), lambda: data)
+
+
+def in_memory(rgb: Pixels, xyxy: Boxes, labels: Sequence[str], name: str = "") -> Example:
+    """A photo that has no file, such as a composed scene."""
+    size = rgb.shape[1], rgb.shape[0]
+    return Example(
+        identify(rgb.tobytes()), name, "photo", size, xyxy, tuple(labels), lambda: images.encode(rgb, "png")
+    )

@@ -1,0 +1,172 @@
+"""A zip file or a folder as a list of clean names. No name is ever used as a path."""
+
+import os
+import stat
+import unicodedata
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from typing import Self
+
+from foveate.core import images
+from foveate.core.errors import InvalidInput, TooLarge, UnsupportedFormat
+
+JUNK = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
+UTF8_FLAG, ENCRYPTED_FLAG = 0x800, 0x1
+# Not bzip2 or LZMA, which zipfile inflates without a bound.
+METHODS = {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}
+ZIP_AGAIN = "Zip the folder again, for example with `python -m zipfile -c dataset.zip FOLDER`."
+ZIP_ERRORS = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    NotImplementedError,
+    OSError,
+    ValueError,
+    OverflowError,
+)
+
+
+@dataclass(frozen=True)
+class Limits:
+    image_bytes: int = 64 * 2**20
+    image_pixels: int = images.MAX_PIXELS
+    inflated_bytes: int = 16 * 2**30
+    entries: int = 200_000
+    label_file_bytes: int = 512 * 2**20  # COCO's own training labels have 450 MB
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """A file, or one box in it, that was left out or repaired."""
+
+    file: str
+    reason: str
+
+
+class Archive:
+    """`names` are sorted, with forward slashes and composed accents, and without hidden or system files.
+
+    `skipped` lists entries that have no name of their own: links, and repeats of a name.
+    """
+
+    def __init__(self, path: Path, limits: Limits = Limits()) -> None:
+        self.limits = limits
+        self.skipped: list[Skipped] = []
+        self._zip = None if path.is_dir() else _open_zip(path)
+        self._entries: dict[str, zipfile.ZipInfo | Path] = {}
+        try:
+            for name, entry in _zip_entries(self._zip, limits) if self._zip else _folder_entries(path):
+                self._add(name, entry)
+        except BaseException:
+            self.close()
+            raise
+        self.names = sorted(self._entries)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._zip:
+            self._zip.close()
+
+    @cached_property
+    def images(self) -> list[str]:
+        return self.ending(*images.SUFFIXES)
+
+    def ending(self, *suffixes: str) -> list[str]:
+        return [name for name in self.names if name.lower().endswith(suffixes)]
+
+    def read(self, name: str) -> bytes:
+        """One file, if it is within its limit. Any number of threads may read at once."""
+        entry = self._entries[name]
+        is_image = PurePosixPath(name).suffix.lower() in images.SUFFIXES
+        limit = self.limits.image_bytes if is_image else self.limits.label_file_bytes
+        try:
+            size = entry.stat().st_size if isinstance(entry, Path) else entry.file_size
+            require_within(size, limit)
+            if isinstance(entry, Path):
+                return entry.read_bytes()
+            assert self._zip
+            with self._zip.open(entry) as file:
+                return file.read(size)  # without a size, it would inflate all that a lying header hides
+        except ZIP_ERRORS as error:
+            if isinstance(entry, Path) and isinstance(error, OSError):
+                raise InvalidInput(f"The file cannot be read: {error.strerror}.") from error
+            raise InvalidInput(f"The file is damaged inside the zip. {ZIP_AGAIN}") from error
+
+    def _add(self, raw_name: str, entry: zipfile.ZipInfo | Path) -> None:
+        parts = path_parts(raw_name)
+        if not parts or any(part.startswith(".") or part.lower() in JUNK for part in parts):
+            return
+        name = "/".join(parts)
+        if isinstance(entry, zipfile.ZipInfo) and stat.S_ISLNK(entry.external_attr >> 16):
+            self.skipped.append(Skipped(name, "It is a link. Zip the file that it points to."))
+        elif self._entries.setdefault(name, entry) is not entry:
+            self.skipped.append(Skipped(name, "An earlier file has the same name."))
+
+
+def require_within(size: int, limit: int) -> None:
+    if size > limit:
+        raise TooLarge(f"The file is larger than the limit of {limit / 2**20:g} MB.")
+
+
+def path_parts(name: str) -> list[str]:
+    """The folders and file of a name from any system, without a root or steps upwards."""
+    parts = unicodedata.normalize("NFC", name).replace("\\", "/").split("/")
+    return [part for part in parts if part not in ("", ".", "..")]
+
+
+def _open_zip(path: Path) -> zipfile.ZipFile:
+    if not path.exists():
+        raise InvalidInput(f"There is no file or folder {str(path)!r}.")
+    try:
+        return zipfile.ZipFile(path)
+    except ZIP_ERRORS as error:
+        with path.open("rb") as file:
+            if file.read(2) == b"PK":
+                raise InvalidInput(f"The zip is damaged or cut off. {ZIP_AGAIN}") from error
+        raise UnsupportedFormat(
+            f"This is not a zip file; tar, rar and 7z are not read. {ZIP_AGAIN}"
+        ) from error
+
+
+def _zip_entries(archive: zipfile.ZipFile, limits: Limits) -> Iterator[tuple[str, zipfile.ZipInfo]]:
+    entries = archive.infolist()
+    if len(entries) > limits.entries:
+        raise TooLarge(f"The zip has more than the limit of {limits.entries:,} entries. Split it.")
+    if sum(entry.file_size for entry in entries) > limits.inflated_bytes:
+        raise TooLarge(f"The zip inflates past the limit of {limits.inflated_bytes / 2**20:,g} MB. Split it.")
+    for entry in entries:
+        if entry.flag_bits & ENCRYPTED_FLAG:
+            raise UnsupportedFormat(f"The zip has a password. {ZIP_AGAIN}")
+        if entry.compress_type not in METHODS:
+            raise UnsupportedFormat(
+                f"The zip is compressed with Deflate64 or another rare method. {ZIP_AGAIN}"
+            )
+        name = entry.filename
+        if not entry.flag_bits & UTF8_FLAG:
+            with suppress(UnicodeError):  # macOS writes UTF-8 without saying so
+                name = name.encode("cp437").decode()
+        if not name.endswith(("/", "\\")):
+            yield name, entry
+
+
+def _folder_entries(root: Path) -> Iterator[tuple[str, Path]]:
+    """Names begin with the folder's own, as in a zip of it: it may be the only class. Links are followed."""
+    top, seen = root.resolve().name, set()
+    for folder, subfolders, files in os.walk(root, followlinks=True):
+        here = Path(folder)
+        circular = (real := here.resolve()) in seen
+        seen.add(real)
+        subfolders[:] = [] if circular else sorted(name for name in subfolders if not name.startswith("."))
+        for file in () if circular else sorted(files):
+            name = f"{top.lstrip('.')}/{(here / file).relative_to(root).as_posix()}"
+            yield os.fsencode(name).decode(errors="replace"), here / file

@@ -1,0 +1,120 @@
+"""What the folders of an archive say: splits, classes, and which image a label file means."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from posixpath import dirname, splitext
+
+from foveate.core import images
+from foveate.core.datasets.archive import path_parts
+from foveate.core.errors import InvalidInput
+from foveate.core.examples import BACKGROUND, Split
+
+SPLIT_FOLDER = re.compile(
+    r"(train(?:ing)?|val(?:id(?:ation)?)?|test(?:ing)?)[-_ ]?(?:\d{4}|set)?", re.IGNORECASE
+)
+UPLOAD_HASH = re.compile(r"^[0-9a-f]{8}-")  # Label Studio puts one before the name of each upload
+
+
+class Layout:
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names = names
+        self._beside: dict[tuple[str, str], list[str]] = defaultdict(list)
+        self._named: dict[str, list[str]] = defaultdict(list)
+        self._subfolders: dict[str, set[str]] = defaultdict(set)
+        for name in names:
+            *folders, file = name.split("/")
+            self._beside[dirname(name), _stem(file)].append(name)
+            for key in set(_spellings(file)):
+                self._named[key].append(name)
+            for depth, folder in enumerate([] if is_background(name) else folders):
+                self._subfolders["/".join(folders[:depth])].add(folder)
+        self._split_parents = {p for p, inside in self._subfolders.items() if all(map(_split_named, inside))}
+
+    def split(self, name: str) -> Split | None:
+        """`train/` is a split beside `valid/`, but a class beside `car/`."""
+        folders = name.split("/")[:-1]
+        for depth in reversed(range(len(folders))):
+            if "/".join(folders[:depth]) in self._split_parents and (split := _split_named(folders[depth])):
+                return split
+        return None
+
+    def classes(self) -> dict[str, str]:
+        """The class of each image that has one: its folder, or with `cat/train/` the folder above."""
+        names = [name for name in self._names if not is_background(name)]
+        root = ""
+        parents = {dirname(name) for name in names}
+        while root not in parents and len(inside := self._subfolders[root]) == 1:
+            root = f"{root}/{min(inside)}".lstrip("/")
+        classes = {}
+        for name in names:
+            folder = dirname(name)
+            if len(parents) > 1 and dirname(folder) in self._split_parents:
+                folder = dirname(folder)
+            if folder and (len(parents) == 1 or folder != root):
+                classes[name] = folder.rpartition("/")[2]
+        return classes
+
+    def find(self, reference: str, source: str) -> str | None:
+        """The image that the label file `source` calls `reference`, which may be a path on another machine."""
+        *folders, file = path_parts(reference) or [""]
+        folder = dirname(source)
+        twin = re.sub(r"(.*/|^)labels(?=/|$)", r"\1images", folder, count=1)
+        near = (
+            self._beside.get(("/".join(filter(None, [f, *folders])), _stem(file))) for f in (twin, folder)
+        )
+        anywhere = (self._named.get(key) for key in _spellings(file))
+        candidates = next(filter(None, near), None) or next(filter(None, anywhere), [])
+        # `labels/val/1.txt` never means `images/train/1.jpg`, even if its own image is missing.
+        split = _split_named(folder.rpartition("/")[2]) or self.split(source)
+        fits = sorted(
+            (_fit(name, [*folders, file], source), name)
+            for name in candidates
+            if folders or not split or self.split(name) in (split, None)
+        )
+        if len(fits) > 1 and fits[-1][0] == fits[-2][0]:
+            raise InvalidInput(
+                f"{source} names the image {file[:120]!r}, which could be {fits[-2][1]} or {fits[-1][1]}. "
+                "Rename one of them, or put each label file beside its images."
+            )
+        return fits[-1][1] if fits else None
+
+
+def is_background(name: str) -> bool:
+    return BACKGROUND in name.lower().split("/")[:-1]
+
+
+def _split_named(folder: str) -> Split | None:
+    if not SPLIT_FOLDER.fullmatch(folder):
+        return None
+    return "train" if folder.lower().startswith("train") else "validation"
+
+
+def _stem(file: str) -> str:
+    stem, suffix = splitext(file.casefold())
+    return stem if suffix in images.SUFFIXES else stem + suffix
+
+
+def _spellings(file: str) -> list[str]:
+    """From the strictest to the loosest: uploading adds a hash, and drops spaces and brackets."""
+    stem = _stem(file)
+    return [stem, "/" + re.sub(r"[^\w.-]", "", UPLOAD_HASH.sub("", stem).replace(" ", "_"))]
+
+
+def _fit(name: str, wanted: list[str], source: str) -> tuple[int, ...]:
+    """How well an image answers a reference: by its folders, its nearness to the label file, and its name."""
+    *folders, file = name.split("/")
+    words = set(re.split(r"[\W_]+", source.casefold())) | set(source.casefold().split("/"))
+    return (
+        _shared(folders[::-1], wanted[-2::-1]),
+        _shared(folders, source.split("/")),
+        sum(folder.casefold() in words for folder in folders),  # instances_val2017.json means val2017/
+        folders[-1:] in (["JPEGImages"], ["images"]),  # not the masks of the same name
+        -len(folders),
+        file == wanted[-1],
+        file.casefold() == wanted[-1].casefold(),
+    )
+
+
+def _shared(a: list[str], b: list[str]) -> int:
+    return next((i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))

@@ -1,0 +1,184 @@
+"""From an archive to examples. Label formats are told by their content, not by their names."""
+
+import csv
+import json
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from defusedxml import ElementTree
+
+from foveate.core import cores, examples
+from foveate.core.datasets import coco, label_studio, labelme, repair, table, voc, yolo
+from foveate.core.datasets.archive import Archive, Skipped
+from foveate.core.datasets.layout import is_background
+from foveate.core.datasets.records import Reading, Record
+from foveate.core.errors import InvalidInput
+from foveate.core.examples import Example
+from foveate.core.progress import Progress, silent
+
+FORMATS = "COCO, Pascal VOC, YOLO, LabelMe, Label Studio or CSV"
+READERS: dict[str, dict[str, ModuleType]] = {
+    "json": {"coco": coco, "labelme": labelme, "label_studio": label_studio},
+    "xml": {"voc": voc},
+    "csv": {"csv": table},
+    "tsv": {"csv": table},
+}
+SYNTAX_ERRORS = (ValueError, LookupError, RecursionError, ElementTree.ParseError, csv.Error)
+NOT_PICTURES = (
+    ".txt",
+    ".md",
+    ".yaml",
+    ".yml",
+    ".names",
+    ".labels",
+    ".data",
+    ".cache",
+    *(f".{s}" for s in READERS),
+)
+
+Made = tuple[Example, list[Skipped]]
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """`format` is `coco`, `voc`, `yolo`, `labelme`, `label_studio`, `csv` or `folders`."""
+
+    format: str
+    examples: list[Example]
+    skipped: list[Skipped]
+
+    @property
+    def boxes(self) -> int:
+        return sum(len(example.labels) for example in self.examples)
+
+
+def read_dataset(archive: Archive, progress: Progress = silent) -> Dataset:
+    """Every usable example. The examples read their files from `archive`, so keep it open."""
+    reading = Reading(archive)
+    with np.errstate(all="ignore"):
+        found, unread = _label_records(reading, progress)
+    # An export in two formats counts as the one that covers more images.
+    formats = sorted(found, key=lambda name: -len(found[name]))
+    makers: dict[str, Callable[[], Made]] = {}
+    if formats:
+        for record in _one_for_each_image(reading, [found[name] for name in formats]):
+            makers[record.image] = partial(repair.example_of, record, archive)
+    else:
+        classes = reading.layout.classes()
+        if unread and len(set(classes.values())) < 2:  # not one class, but photos whose labels are unknown
+            raise InvalidInput(f"{unread[0].file}: {unread[0].reason}")
+        makers = {name: partial(_single, archive, name, label) for name, label in classes.items()}
+    for name in archive.images:
+        if name not in makers and (is_background(name) or formats == ["yolo"]):
+            makers[name] = partial(repair.example_of, Record(name, name), archive)
+        elif name not in makers:
+            reading.skip(name, "No label file names it." if formats else "It is in no class's folder.")
+    for name in sorted(set(archive.names) - {*archive.images, *archive.ending(*NOT_PICTURES)}):
+        reading.skip(name, "It is neither an image nor a label file.")
+    made = list(_make(reading, makers, progress))
+    usable = _without_repeats(reading, made if formats else _of_one_kind(made))
+    if not usable:
+        first = "".join(f" {each.file}: {each.reason}" for each in reading.skipped[:1])
+        raise InvalidInput(
+            f"No labelled image was found. Give a folder for each class, or {FORMATS} labels.{first}"
+        )
+    return Dataset(formats[0] if formats else "folders", usable, reading.skipped)
+
+
+def _label_records(reading: Reading, progress: Progress) -> tuple[dict[str, list[Record]], list[Skipped]]:
+    """The records of each format, and the files that gave none."""
+    found: dict[str, list[Record]] = defaultdict(list)
+    unread, broken = [], []
+    for file in reading.archive.ending(*(f".{suffix}" for suffix in READERS)):
+        progress(0, "reading labels")
+        suffix = file.lower().rpartition(".")[2]
+        try:
+            document = _parse(reading, file, suffix)
+        except (InvalidInput, *SYNTAX_ERRORS) as error:
+            broken.append(Skipped(file, f"It cannot be read as {suffix.upper()}: {str(error)[:200]}"))
+            continue
+        name = next((name for name, reader in READERS[suffix].items() if reader.recognises(document)), None)
+        if name:
+            found[name] += READERS[suffix][name].read(reading, file, document)
+        else:
+            unread.append(Skipped(file, f"It does not hold {FORMATS} labels."))
+    if records := yolo.read(reading):
+        found["yolo"] = records
+    # Without this, photos whose labels are broken would pass for classes named after their folders.
+    if not any(found.values()) and (broken or found):
+        first = (broken or reading.skipped or [Skipped(file, "It labels no image.")])[0]
+        raise InvalidInput(f"No labels could be used. {first.file}: {first.reason}")
+    reading.skipped += broken + unread
+    return {name: records for name, records in found.items() if records}, unread
+
+
+def _parse(reading: Reading, file: str, suffix: str) -> Any:
+    if suffix == "json":
+        return json.loads(reading.archive.read(file))
+    if suffix == "xml":
+        return ElementTree.fromstring(reading.archive.read(file).strip(b"\r\n \t"))
+    return table.parse(reading.lines(file))
+
+
+def _one_for_each_image(reading: Reading, formats: list[list[Record]]) -> list[Record]:
+    """The first format that has the image wins; within it, the record with the most objects."""
+    chosen: dict[str, Record] = {}
+    for records in formats:
+        for record in sorted(records, key=lambda record: -len(record.shapes)):
+            first = chosen.setdefault(record.image, record)
+            if len(first.shapes) != len(record.shapes):
+                reading.skip(
+                    record.source,
+                    f"Its labels for {record.image} differ from {first.source}, which was used.",
+                )
+    return sorted(chosen.values(), key=lambda record: record.image)
+
+
+def _single(archive: Archive, name: str, label: str) -> Made:
+    example = examples.single(archive.read(name), name, label, max_pixels=archive.limits.image_pixels)
+    return replace(example, read=partial(archive.read, name)), []
+
+
+def _make(reading: Reading, makers: dict[str, Callable[[], Made]], progress: Progress) -> Iterator[Example]:
+    def attempt(name: str) -> tuple[Example | None, list[Skipped]]:
+        try:
+            with np.errstate(all="ignore"):  # a NaN or infinity is found, and listed, afterwards
+                return makers[name]()
+        except InvalidInput as error:
+            return None, [Skipped(name, str(error))]
+
+    with cores.parallel() as each:
+        for done, (name, (example, skipped)) in enumerate(zip(makers, each(attempt, makers), strict=True), 1):
+            progress(done / len(makers), "reading images")
+            reading.skipped += skipped
+            if example:
+                yield replace(example, split=example.split or reading.layout.split(name))
+
+
+def _of_one_kind(made: list[Example]) -> list[Example]:
+    """The majority decides whether a set is of objects or of whole scenes: one plain sky is no pack shot."""
+    votes = Counter(example.kind for example in made)
+    kind: examples.Kind = "cutout" if votes["cutout"] > votes["window"] else "window"
+    return [example if example.kind == "photo" else replace(example, kind=kind) for example in made]
+
+
+def _without_repeats(reading: Reading, made: list[Example]) -> list[Example]:
+    """One example for each distinct file. One that lies in two classes is in neither."""
+    same: dict[str, list[Example]] = defaultdict(list)
+    for example in made:
+        same[example.id].append(example)
+    usable = []
+    for group in same.values():
+        first, *others = sorted(group, key=lambda e: (-len(e.labels), e.split == "validation"))
+        for other in others:
+            reading.skip(other.name, f"It is the same file as {first.name}.")
+        if first.kind != "photo" and (rival := next((e for e in others if e.labels != first.labels), None)):
+            reading.skip(first.name, f"It is also in another class, as {rival.name}. Keep one of them.")
+        else:
+            usable.append(first)
+    return usable
