@@ -18,7 +18,7 @@ RINGS, SPOKES, HARMONICS = 10, 64, 20
 REACH = 1.7  # radii of gyration; a disc ends at 1.41 and a rod at 1.73
 TURNS = 256  # angles at which two pictures are compared
 CANDIDATES = 12  # copies beyond these are still joined, through one another
-SAME = 0.97  # the least correlation of two copies
+SAME = 0.98  # the least correlation of two copies
 ROWS_AT_ONCE = 256
 
 Fingerprint = NDArray[np.complex64]

@@ -1,6 +1,10 @@
 """Pictures for people: detections on their image, and how attention saw it."""
 
 import math
+import re
+import threading
+from functools import cache
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -21,6 +25,13 @@ INK, PAPER = (0, 0, 0), (235, 235, 235)
 WINDOW, MAXIMUM, CENTROID = PALETTE[4], PALETTE[2], PALETTE[0]
 PANEL_SIDE, PANEL_GAP = 512, 4
 LONGEST_TAG = 40  # characters
+
+PLAIN_TEXT = re.compile(
+    "[ -~\u00a0-\u017e\u0400-\u045f…]*"
+)  # Latin and Cyrillic, which OpenCV's own font has
+UNIFONT = Path(__file__).parent / "fonts" / "unifont.otf.gz"  # every living script, in one megabyte
+UNIFONT_SIZE = 16  # its glyphs are bitmaps, sharp at multiples of this
+TYPESETTING = threading.Lock()  # a font face holds its current size
 
 
 def draw_detections(picture: Picture, detections: Detections) -> Pixels:
@@ -84,14 +95,21 @@ def _frame(canvas: Pixels, box: list[int], colour: Colour, thickness: int) -> No
 
 def _tag(canvas: Pixels, text: str, left: int, bottom: int, colour: Colour, size: int) -> int:
     """Text on a plate above a point, moved into the picture if need be. Returns the plate's right edge."""
-    # OpenCV's own font falls back on one with Chinese, Japanese and Korean. A face is not safe to share.
-    font = cv2.FontFace("sans")
+    plain = bool(PLAIN_TEXT.fullmatch(text))
+    size = size if plain else max(UNIFONT_SIZE, round(size / UNIFONT_SIZE) * UNIFONT_SIZE)
     margin, height = max(2, size // 4), round(size * 1.4)
-    width = cv2.getTextSize((0, 0), text, (0, 0), font, size, 500)[2] + 2 * margin
-    left, top = max(0, min(left, canvas.shape[1] - width)), max(0, bottom - height)
-    cv2.rectangle(canvas, (left, top), (left + width - 1, top + height - 1), colour, cv2.FILLED)
-    cv2.putText(canvas, text, (left + margin, top + round(size * 1.05)), INK, font, size, 500)
+    with TYPESETTING:
+        font = _font(plain)
+        width = cv2.getTextSize((0, 0), text, (0, 0), font, size, 500)[2] + 2 * margin
+        left, top = max(0, min(left, canvas.shape[1] - width)), max(0, bottom - height)
+        cv2.rectangle(canvas, (left, top), (left + width - 1, top + height - 1), colour, cv2.FILLED)
+        cv2.putText(canvas, text, (left + margin, top + round(size * 1.05)), INK, font, size, 500)
     return left + width
+
+
+@cache
+def _font(plain: bool) -> cv2.FontFace:
+    return cv2.FontFace("sans" if plain else str(UNIFONT))
 
 
 def _heat(values: Floats, image: Pixels) -> Pixels:

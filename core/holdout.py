@@ -40,17 +40,18 @@ def sources(examples: Sequence[Example], fingerprints: Sequence[Fingerprint] | N
         links.append((i, first_named.setdefault(_source_name(example), i)))
         alike[tuple(sorted(example.labels))].append(i)
     for members in alike.values():
-        for a, b in np.take(members, copies.pairs(np.stack([fingerprints[i] for i in members]))):
-            # Frames of a fixed camera are alike too, but their objects lie elsewhere.
-            if np.allclose(_layout(examples[a]), _layout(examples[b]), atol=LAYOUT_SLACK):
-                links.append((a, b))
+        both = copies.pairs(np.stack([fingerprints[i] for i in members]))
+        # Frames of a fixed camera are alike too, but their objects lie elsewhere.
+        layouts = np.stack([_layout(examples[i]) for i in members])
+        agree = (np.abs(layouts[both[:, 0]] - layouts[both[:, 1]]) <= LAYOUT_SLACK).all(1)
+        links += np.take(members, both[agree]).tolist()
     ends = np.array(links, np.int64).reshape(-1, 2)
     graph = coo_array((np.ones(len(ends)), (ends[:, 0], ends[:, 1])), shape=(len(examples),) * 2)
     return csgraph.connected_components(graph, directed=False)[1].astype(np.int64)
 
 
 def trainable(examples: Sequence[Example]) -> Indices:
-    """All but the user's validation split. Examples of a label that only it has are learned from after all."""
+    """All but the user's validation split. A label that only it has is learned from it after all."""
     taught = {label for example in examples if example.split != "validation" for label in example.labels}
     return np.flatnonzero(
         [not taught or e.split != "validation" or not taught.issuperset(e.labels) for e in examples]
@@ -91,11 +92,16 @@ def _deal(
     and scores stay comparable from one version to the next.
     """
     frequency = Counter(label for each in labels.values() for label in each)
+    rarest = {
+        s: min(each, key=lambda name: (frequency[name], name), default=None) for s, each in labels.items()
+    }
+    sizes = Counter(rarest.values())
     strata: dict[str | None, list[tuple[bytes, int]]] = defaultdict(list)
     for source, group in groups.items():
-        rarest = min(labels[source], key=lambda label: (frequency[label], label), default=None)
+        # Mixed photos fall into many tiny strata, which would all go to the first fold.
+        pooled = len(labels[source]) > 1 and sizes[rarest[source]] < count
         digest = hashlib.shake_128(f"{seed} {min(e.id for e in group)}".encode()).digest(8 + count)
-        strata[rarest].append((digest, source))
+        strata[None if pooled else rarest[source]].append((digest, source))
     dealt: list[list[int]] = [[] for _ in range(count)]
     for members in strata.values():
         room = [len(members[fold::count]) for fold in range(count)]

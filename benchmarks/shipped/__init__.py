@@ -1,0 +1,1 @@
+"""Rebuilds what ships with Foveate: the pretrained models, their cards and `examples/`."""

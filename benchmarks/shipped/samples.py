@@ -1,0 +1,100 @@
+"""Writes `examples/`: scenes of objects that no model was trained on, and a small dataset to train on."""
+
+import json
+import shutil
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import skimage.data
+from PIL import Image, ImageEnhance, ImageFilter, ImageOps
+
+from benchmarks.shipped import classes, pictures
+from foveate.core import boxes
+
+EXAMPLES = pictures.ROOT / "examples"
+SAMPLES = pictures.ROOT / "app" / "web" / "samples"
+CUTOUT_SIDE = 128
+GAP = 14  # pixels between objects
+
+Ground = Callable[[np.random.Generator], Image.Image]
+
+
+def mottled(rng: np.random.Generator) -> Image.Image:
+    """Coloured noise of three grains."""
+    grains = [Image.fromarray(rng.integers(256, size=(n, n, 3), dtype=np.uint8)) for n in (4, 11, 30)]
+    layers = np.stack([grain.resize((512, 512), Image.Resampling.BICUBIC) for grain in grains])
+    mixed = Image.fromarray(np.average(layers, 0, (4, 3, 2)).astype(np.uint8))
+    return ImageEnhance.Color(mixed.filter(ImageFilter.GaussianBlur(4))).enhance(0.7)
+
+
+def lawn(_: np.random.Generator) -> Image.Image:
+    grass = ImageOps.fit(Image.fromarray(skimage.data.grass()), (640, 480))
+    return ImageOps.colorize(grass, (25, 55, 25), (150, 185, 105))
+
+
+def launch_pad(_: np.random.Generator) -> Image.Image:
+    return Image.fromarray(skimage.data.rocket())
+
+
+SETTINGS: dict[str, tuple[Ground, tuple[int, int]]] = {  # the ground, and the range of the objects' sides
+    "scene": (mottled, (116, 128)),
+    "scene-2": (lawn, (84, 170)),
+    "scene-3": (launch_pad, (90, 140)),
+    "dataset-scene": (mottled, (110, 150)),
+}
+
+
+def write_all() -> None:
+    """The page's samples must be real files in the wheel, so `examples/` links to them."""
+    shutil.rmtree(EXAMPLES / "dataset", ignore_errors=True)
+    taught = [
+        (label, c)
+        for label, codes in classes.TUTORIAL.items()
+        for c in codes.split()
+        if c not in classes.UNSEEN
+    ]
+    files = {f"dataset/{label}/{c}.png": pictures.png(pictures.cutout(c, CUTOUT_SIDE)) for label, c in taught}
+    pictures.write(EXAMPLES, files)
+    SAMPLES.mkdir(parents=True, exist_ok=True)
+    for seed, (name, codes) in enumerate(classes.SCENES.items()):
+        ground, sides = SETTINGS[name]
+        rng = np.random.default_rng(seed)
+        image, objects = compose(codes.split(), ground(rng), sides, rng)
+        path = EXAMPLES / f"{name}.jpg"
+        path.unlink(missing_ok=True)
+        if name.startswith("scene"):
+            path.symlink_to(".." / SAMPLES.relative_to(pictures.ROOT) / path.name)
+        image.save(path, quality=92, subsampling=0)
+        listed = ",\n  ".join(map(json.dumps, objects))
+        path.with_suffix(".json").write_text(f"[\n  {listed}\n]\n")
+
+
+def compose(
+    codes: list[str], ground: Image.Image, sides: tuple[int, int], rng: np.random.Generator
+) -> tuple[Image.Image, list[dict[str, Any]]]:
+    """The objects, each a little turned, at random places where none touches another; and their true boxes."""
+    cutouts = []
+    for code in codes:
+        turned = pictures.cutout(code).rotate(rng.uniform(-12, 12), Image.Resampling.BICUBIC, expand=True)
+        turned = turned.crop(pictures.outline_box(turned))
+        turned.thumbnail((int(rng.integers(*sides)),) * 2, Image.Resampling.LANCZOS)
+        cutouts.append(turned)
+    objects = []
+    for code, cutout, box in zip(codes, cutouts, _places(cutouts, ground.size, rng), strict=True):
+        ground.paste(cutout, (box[0], box[1]), cutout)
+        corners = dict(zip(("x_min", "y_min", "x_max", "y_max"), box, strict=True))
+        objects.append({"label": classes.LABEL_OF[code], "box": corners})
+    return ground, objects
+
+
+def _places(cutouts: list[Image.Image], size: tuple[int, int], rng: np.random.Generator) -> list[list[int]]:
+    placed: list[list[int]] = []
+    while len(placed) < len(cutouts):
+        extent = np.array(cutouts[len(placed)].size)
+        corners = rng.integers(GAP, size - extent - GAP, (200, 2))
+        tries = np.hstack([corners, corners + extent])
+        grown = boxes.as_boxes(tries + np.array([-GAP, -GAP, GAP, GAP]))
+        free = tries[~boxes.intersections(grown, boxes.as_boxes(placed)).any(1)]
+        placed = [*placed, free[0].tolist()] if len(free) else []
+    return placed
