@@ -1,0 +1,84 @@
+"""The resolutions at which attention looks, so that an object of any size has one that suits it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from foveate.core import boxes
+from foveate.core.arrays import Floats, Pixels
+from foveate.core.examples import Example
+
+# The longer side of the objects that one level finds, in its own pixels. The ranges of neighbouring
+# levels overlap, because LARGEST is more than STEP times SMALLEST.
+SMALLEST, TYPICAL, LARGEST = 22, 60, 124
+STEP = 4
+MAX_ZOOM = 4.0
+TILE = 768  # bounds the memory of one pass, whatever the image
+
+
+@dataclass(frozen=True)
+class Pyramid:
+    """The finest level shows the image at `scale`, or with a longer side of `side` if that is larger.
+
+    So objects are found both at the pixel size that they had in the examples, and at the same share of
+    the frame. The defaults suit cut-outs, which say nothing of size: they find 44 pixels and up.
+    """
+
+    scale: Annotated[float, Field(gt=0, le=MAX_ZOOM)] = 0.5
+    side: Annotated[float, Field(ge=1, le=20_000)] = 256
+
+    @classmethod
+    def for_examples(cls, examples: Sequence[Example]) -> "Pyramid":
+        photos = [example for example in examples if example.kind == "photo" and example.labels]
+        if not photos:
+            return cls()
+        sizes = [boxes.extents(photo.xyxy).max(1) for photo in photos]
+        shares = [size / max(photo.size) for size, photo in zip(sizes, photos, strict=True)]
+        return cls(min(_zoom_for(sizes), MAX_ZOOM), min(_zoom_for(shares), 20_000))
+
+    def scales(self, width: int, height: int) -> list[float]:
+        """From the finest level to one at which the whole frame is no larger than an object."""
+        scales = [min(max(self.scale, self.side / max(width, height)), MAX_ZOOM)]
+        while scales[-1] * max(width, height) > LARGEST:
+            scales.append(scales[-1] / STEP)
+        return scales
+
+
+def _zoom_for(sizes: Sequence[Floats]) -> float:
+    """Makes the median object typical, unless that would lose the small ones."""
+    small, median = np.percentile(np.concatenate(sizes), [5, 50])
+    return float(max(TYPICAL / median, 1.3 * SMALLEST / small))
+
+
+def in_tiles(look: Callable[[Pixels], Floats], image: Pixels, cell: int, margin: int) -> Floats:
+    """The map `look(image)`, `(channels, rows, columns)` with a value for each `cell` pixels, tile by tile.
+
+    Tiles overlap by `margin`, the reach of one cell, so the map has no seams.
+    """
+    height, width = image.shape[:2]
+    if max(height, width) <= TILE + 2 * margin:
+        return look(image)
+    whole = None
+    for (rows, kept_rows), (columns, kept_columns) in product(
+        _spans(height, cell, margin), _spans(width, cell, margin)
+    ):
+        part = look(np.ascontiguousarray(image[rows, columns]))
+        if whole is None:
+            whole = np.empty((len(part), height // cell, width // cell), np.float32)
+        whole[:, rows.start // cell :, columns.start // cell :][:, kept_rows, kept_columns] = part[
+            :, kept_rows, kept_columns
+        ]
+    assert whole is not None
+    return whole
+
+
+def _spans(length: int, cell: int, margin: int) -> Iterator[tuple[slice, slice]]:
+    """Each tile's pixels with their margin, and which of its cells are its own."""
+    for start in range(0, length, TILE):
+        first = max(start - margin, 0)
+        own = slice((start - first) // cell, (min(start + TILE, length) - first) // cell)
+        yield slice(first, start + TILE + margin), own

@@ -1,0 +1,101 @@
+"""Cut-outs made ready for pasting, and the changes of view that keep their label true."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from foveate.core import images
+from foveate.core.arrays import Pixels
+from foveate.core.examples import Example
+
+SPRITE_SIDE = 128
+VISIBLE = 16  # of 255: fainter pixels, such as a soft shadow's rim, are outside the box
+SHARPEST = 1.15  # a view is warped from the smallest copy that it enlarges by no more than this
+THUMBNAIL_SIDE = 16
+MOST_COMPARED = 2000
+MIRROR_CLOSENESS = 0.6
+
+
+@dataclass(frozen=True, eq=False)
+class Sprite:
+    """One object, trimmed. The colours of `rgba` are multiplied by its alpha."""
+
+    rgba: Pixels
+    label_id: int
+
+    @classmethod
+    def of(cls, example: Example, label_id: int) -> "Sprite":
+        # Four times the size needed, since the object may fill little of its file.
+        picture = example.picture(lambda *size: 4 * SPRITE_SIDE / max(size))
+        alpha = np.full(picture.rgb.shape[:2], 255, np.uint8) if picture.alpha is None else picture.alpha
+        rgba = trimmed(np.dstack([picture.rgb, alpha]))
+        return cls(_zoomed(rgba, min(1, SPRITE_SIDE / max(rgba.shape[:2]))), label_id)
+
+    def view(self, side: float, angle: float, stretch: float, mirror: bool) -> Pixels:
+        """The object turned by `angle` degrees and widened by `stretch`, with a longer side of `side`."""
+        linear = cv2.getRotationMatrix2D((0, 0), angle, 1)[:, :2] * (-stretch if mirror else stretch, 1)
+        points = linear @ self._hull
+        low = points.min(1) - 0.5
+        extent = points.max(1) + 0.5 - low
+        zoom = side / extent.max()
+        halvings = min(max(0, int(math.log2(SHARPEST / zoom))), len(self._halves) - 1)
+        matrix = np.empty((2, 3))
+        matrix[:, :2] = linear * (zoom * 2**halvings)
+        matrix[:, 2] = (linear.sum(1) * (2**halvings - 1) / 2 - low) * zoom - 0.5
+        size = [max(1, round(length * zoom)) for length in extent]
+        return np.asarray(cv2.warpAffine(self._halves[halvings], matrix, size), np.uint8)
+
+    @cached_property
+    def _hull(self) -> NDArray[np.float64]:
+        """The corners `(2, n)` of the convex hull, from which the box of any view follows."""
+        outlines, _ = cv2.findContours(_visible(self.rgba), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        points = np.concatenate(outlines or [np.zeros((1, 1, 2), np.int32)])
+        return np.array(cv2.convexHull(points).reshape(-1, 2).T, np.float64)
+
+    @cached_property
+    def _halves(self) -> list[Pixels]:
+        half = halved(self.rgba)
+        return [self.rgba, half, halved(half)]
+
+
+def halved(pixels: Pixels) -> Pixels:
+    """The mean of each 2 × 2 block. An odd last row or column is left out."""
+    rows, columns = (max(1, length // 2) for length in pixels.shape[:2])
+    return images.resize(pixels[: 2 * rows, : 2 * columns], (columns, rows))
+
+
+def trimmed(rgba: Pixels) -> Pixels:
+    left, top, width, height = cv2.boundingRect(_visible(rgba))
+    return rgba[top : top + height, left : left + width] if width else rgba
+
+
+def may_mirror(objects: Sequence[Pixels], label_ids: Sequence[int], rng: Generator) -> bool:
+    """False if the mirror images of some label look like another label, as with arrows, `b` and `d`."""
+    chosen = rng.permutation(len(objects))[:MOST_COMPARED]
+    labels = np.asarray(label_ids)[chosen]
+    if len(set(labels)) < 2:
+        return True
+    small = np.array([images.resize(objects[i], (THUMBNAIL_SIDE,) * 2)[..., :3] for i in chosen], np.float32)
+    plain, mirrored = small.reshape(len(small), -1), small[:, :, ::-1].reshape(len(small), -1)
+    norms = (plain * plain).sum(1)
+    before, after = (
+        np.where(labels[:, None] != labels, norms[:, None] + norms - 2 * view @ plain.T, np.inf).min(1)
+        for view in (plain, mirrored)
+    )
+    closer = after < MIRROR_CLOSENESS**2 * before
+    return all(closer[labels == label].mean() <= 0.5 for label in set(labels))
+
+
+def _visible(rgba: Pixels) -> Pixels:
+    return (rgba[..., 3] > VISIBLE).view(np.uint8)
+
+
+def _zoomed(rgba: Pixels, zoom: float) -> Pixels:
+    height, width = rgba.shape[:2]
+    return images.resize(rgba, (max(1, round(width * zoom)), max(1, round(height * zoom))))
