@@ -1,0 +1,99 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from foveate.core import boxes, examples, holdout
+from tests import pictures
+
+
+def named(*label_sets, split=None, start=0):
+    return [
+        examples.Example(
+            str(i),
+            str(i),
+            "photo",
+            (9, 9),
+            boxes.as_boxes([[0, 0, 9, 9]] * len(labels)),
+            tuple(labels),
+            bytes,
+            split,
+        )
+        for i, labels in enumerate(label_sets, start)
+    ]
+
+
+def held_ids(these):
+    return {these[i].id for i in holdout.hold_out(these, np.arange(len(these))).held}
+
+
+def test_turned_mirrored_and_resized_cutouts_share_a_source():
+    rng, made = np.random.default_rng(0), []
+    for _ in range(8):
+        image = Image.fromarray(pictures.cutout("star", rng))
+        turned = (
+            image.rotate(angle, Image.Resampling.BICUBIC, expand=True) for angle in rng.uniform(0, 360, 2)
+        )
+        views = [image, image.transpose(Image.Transpose.FLIP_LEFT_RIGHT), image.resize((80, 80)), *turned]
+        made += [examples.single(pictures.png(view), "view.png", "star") for view in views]
+    assert holdout.sources(made).tolist() == np.repeat(range(8), 5).tolist()
+
+
+def test_copies_of_a_photo_share_a_source_but_frames_of_a_fixed_camera_do_not():
+    rng = np.random.default_rng(0)
+    ground = pictures.ground(rng, (320, 320))
+    frames = []
+    for left in (20, 150):
+        rgb = ground.copy()
+        frames.append((rgb, pictures.paste(rgb, pictures.cutout("disc", rng, 12), left, 150)))
+    rgb, (x0, y0, x1, y1) = frames[0]
+    frames += [(rgb[:, ::-1], (320 - x1, y0, 320 - x0, y1)), (np.rot90(rgb), (y0, 320 - x1, y1, 320 - x0))]
+    made = [examples.photo(pictures.jpeg(rgb), "a.jpg", box, ["disc"]) for rgb, box in frames]
+    assert holdout.sources(made).tolist() == [0, 1, 0, 0]
+
+
+def test_roboflows_copies_are_known_by_name():
+    names = [f"{stem}_jpg.rf.{digit * 32}.jpg" for stem, digit in ("x1", "y2", "x3")]
+    made = pictures.photo_examples(3, size=(160, 160), side=48)
+    assert holdout.sources([replace(e, name=n) for e, n in zip(made, names, strict=True)]).tolist() == [
+        0,
+        1,
+        0,
+    ]
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_folds_keep_sources_whole_and_every_label_in_training(seed):
+    rng = np.random.default_rng(seed)
+    these = named(*(rng.choice(list("abcdef"), rng.integers(4)).tolist() for _ in range(rng.integers(1, 25))))
+    sources = rng.integers(len(these), size=len(these))
+    folds = holdout.folds(these, sources, 4, seed)
+    for fold in folds:
+        assert sorted([*fold.train, *fold.held]) == list(range(len(these)))
+        assert not set(sources[fold.train]) & set(sources[fold.held])
+        assert {x for i in fold.train for x in these[i].labels} == {x for e in these for x in e.labels}
+    held = np.concatenate([fold.held for fold in folds])
+    assert len(held) == len(set(held))
+
+
+def test_a_fifth_of_each_label_is_held_out():
+    these = named(*"a" * 20, *"b" * 10, *"cc", "d")
+    fold = holdout.hold_out(these, np.arange(len(these)))
+    assert sorted(these[i].labels[0] for i in fold.held) == list("aaaabbc")
+
+
+def test_new_examples_move_few_of_the_old():
+    old = named(*"ab" * 50)
+    assert held_ids(old) < held_ids(old + named(*"c" * 10, start=100))
+    assert len(held_ids(old) - held_ids(old + named(*"ab" * 2, start=100))) <= 3
+
+
+def test_a_validation_split_is_scored_less_its_copies_and_never_trained_on():
+    these = named("a", "a") + named("a", "a", "b", split="validation", start=2)
+    (fold,) = holdout.folds(these, np.array([0, 1, 2, 0, 3]), 5)
+    assert (fold.train.tolist(), fold.held.tolist()) == ([0, 1, 4], [2])
+
+
+def test_a_set_that_is_all_validation_is_split_like_any_other():
+    assert len(held_ids(named(*"a" * 10, split="validation"))) == 2
