@@ -8,8 +8,8 @@ from foveate.core.arrays import Floats, Pixels
 from foveate.core.sensors.spaces import convert
 
 STRIP_PIXELS = 2**20  # converted at a time, which bounds the memory that a large photo takes
-# In Lab units. Fainter contrast is rounding or compression, and is not stretched up to 1.
-FAINTEST_CONTRAST = 1
+FAINTEST_CONTRAST = 1  # in Lab units; anything fainter is rounding or compression
+GROUND = 2.5  # times a cue's median: the contrast that a busy background has of itself
 
 
 def patch_means(rgb: Pixels, patch: int) -> Floats:
@@ -41,10 +41,18 @@ def feature_contrast(means: Floats) -> Floats:
 
 
 def attention_cues(means: Floats) -> Floats:
-    """The contrast of intensity, colour and texture, each from 0 to 1: `(rows, columns, 3)`."""
+    """The contrast of intensity, colour and texture, each from 0 to 1: `(rows, columns, 3)`.
+
+    The paper does not say how it normalises. Here 0 is the background's own contrast, without which
+    coloured noise outweighs the objects on it, and a square root keeps faint objects beside bold ones.
+    """
     lightness, a, b, texture = np.moveaxis(feature_contrast(means), -1, 0)
     cues = np.stack([lightness, a + b, texture], -1)
-    return np.asarray(cues / np.maximum(cues.max((0, 1)), FAINTEST_CONTRAST), np.float32)
+    highest = cues.max((0, 1))
+    ground = np.minimum(GROUND * np.median(cues, (0, 1)), 0.8 * highest)
+    # A cue that hardly rises above its ground has found nothing, and is not stretched up to 1.
+    span = np.maximum(highest - ground, np.maximum(ground, FAINTEST_CONTRAST))
+    return np.asarray(np.sqrt(np.maximum(cues - ground, 0) / span), np.float32)
 
 
 def suppression_factor(cues: Floats, eigenvalues: int, floor: float) -> Floats:

@@ -33,9 +33,9 @@ class LevelPlan:
     grid: Grid = 16
     centres: Annotated[int, Field(ge=2, le=1024)] = 512
     groups: Annotated[int, Field(ge=1, le=256)] = 32
-    spread: Annotated[float, Field(ge=0.1, le=10)] = 1
+    spread: Annotated[float, Field(ge=0.1, le=10)] = 3.5
     shared: bool = True
-    inference: Inference = "max"
+    inference: Inference = "sum"
 
     def __post_init__(self) -> None:
         if self.groups > self.centres:

@@ -31,13 +31,20 @@ class TemporalPooler:
         return int(self.groups.max()) + 1
 
     def emit(self, graph: Graph, beliefs: Value) -> Value:
-        """From beliefs `(n, centres, height, width)`, none negative, to `(n, groups, height, width)`."""
+        """From beliefs `(n, centres, height, width)` to `(n, groups, height, width)`."""
         if self.inference == "sum":
             members = self.groups == np.arange(self.size)[:, None]
             return graph.op("Conv", beliefs, members.astype(np.float32)[..., None, None])
-        targets = graph.op("Expand", self.groups[:, None, None], graph.op("Shape", beliefs))
-        one_member_each = graph.op("Gather", beliefs, np.unique(self.groups, return_index=True)[1], axis=1)
-        return graph.op("ScatterElements", one_member_each, targets, beliefs, axis=1, reduction="max")
+        # Groups of about one size make a table, filled up with repeats, whose maxima are one operation.
+        widths = 2 ** np.ceil(np.log2(np.bincount(self.groups))).astype(int)
+        maxima = []
+        for width in np.unique(widths):
+            alike = np.flatnonzero(widths == width)
+            table = np.stack([np.resize(np.flatnonzero(self.groups == group), width) for group in alike])
+            gathered = graph.op("Gather", beliefs, table, axis=1)
+            maxima.append(graph.op("ReduceMax", gathered, np.array([2]), keepdims=0))
+        places = np.argsort(np.argsort(widths, kind="stable"))
+        return graph.op("Gather", graph.op("Concat", *maxima, axis=1), places, axis=1)
 
 
 def learn(sequences: Indices, centres: int, groups: int, inference: Inference = "sum") -> TemporalPooler:

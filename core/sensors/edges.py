@@ -22,8 +22,8 @@ class Canny:
     """
 
     kind: Literal["canny"] = "canny"
-    threshold: Annotated[float, Field(ge=1, le=1000)] = 120
-    blur: Annotated[float, Field(ge=0.1, le=8)] = 1
+    threshold: Annotated[float, Field(ge=1, le=1000)] = 150
+    blur: Annotated[float, Field(ge=0.1, le=8)] = 0.5
 
     def planes(self, rgb: Pixels) -> Planes:
         smooth = cv2.GaussianBlur(grey(rgb), (0, 0), self.blur)
