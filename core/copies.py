@@ -39,7 +39,7 @@ def fingerprint(picture: Picture) -> Fingerprint:
     small = cv2.GaussianBlur(cv2.resize(planes, tuple(size), interpolation=cv2.INTER_AREA), (3, 3), 0)
     points = (centre + 0.5 + _polar_grid() * reach) * size / (width, height) - 0.5
     border = cv2.BORDER_REPLICATE if picture.alpha is None else cv2.BORDER_CONSTANT
-    polar = cv2.remap(small, points.astype(np.float32), None, cv2.INTER_LINEAR, borderMode=border)  # type: ignore[call-overload]
+    polar = cv2.remap(small, points.astype(np.float32), None, cv2.INTER_LINEAR, borderMode=border)
     spectrum = np.fft.rfft(polar.astype(np.float32).transpose(2, 0, 1))[..., :HARMONICS]
     spectrum[..., 0] -= spectrum[..., 0].mean(1, keepdims=True)
     spectrum[..., 0] /= 2  # what all turns share says little: any two discs agree in it

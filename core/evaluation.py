@@ -95,7 +95,8 @@ class Verdicts:
 
 def classified(example: Example, shares: Floats, names: tuple[str, ...]) -> Detections:
     """A classification as the one detection that `evaluate` compares with a whole-image example."""
-    return Detections(boxes.as_boxes([0, 0, *example.size]), shares.max()[None], shares.argmax()[None], names)
+    best = np.array([shares.argmax()], np.int64)
+    return Detections(boxes.as_boxes([0, 0, *example.size]), shares[best], best, names)
 
 
 def answer(detector: "Detector", example: Example) -> Detections:

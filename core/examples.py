@@ -94,8 +94,8 @@ def identify(data: bytes) -> str:
 
 
 def clean_label(text: str) -> str:
-    """A label as it was typed: accents composed, and no spaces around it."""
-    label = unicodedata.normalize("NFC", text).strip()
+    """A label as it was typed: accents composed, plain spaces inside it and none around it."""
+    label = unicodedata.normalize("NFC", text).replace("\xa0", " ").strip()
     if not 0 < len(label) <= MAX_LABEL_LENGTH or any(unicodedata.category(c) in ("Cc", "Cs") for c in label):
         raise InvalidInput(
             f"A label must be one line of 1 to {MAX_LABEL_LENGTH} characters, not {text[:40]!r}."

@@ -18,25 +18,10 @@ from foveate.core.errors import InvalidInput, TooLarge, UnsupportedFormat
 
 MAX_PIXELS = 120_000_000
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF")
-SUFFIXES = frozenset(
-    [
-        ".jpg",
-        ".jpeg",
-        ".jpe",
-        ".jfif",
-        ".mpo",
-        ".png",
-        ".webp",
-        ".avif",
-        ".heic",
-        ".heif",
-        ".hif",
-        ".tif",
-        ".tiff",
-        ".bmp",
-        ".gif",
-    ]
-)
+SUFFIXES = frozenset({
+    ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".avif", ".heic", ".heif", ".hif",
+    ".tif", ".tiff", ".bmp", ".gif",
+})  # fmt: skip
 JPEG_QUALITY = 90
 JPEG_REDUCTIONS = {
     8: cv2.IMREAD_REDUCED_GRAYSCALE_8,  # these flags hold only the scale; the colour flag is added to them
@@ -171,6 +156,10 @@ def fit(pixels: Pixels, side: int) -> Pixels:
     )
 
 
+def halve(pixels: Pixels) -> Pixels:
+    return resize(pixels, (max(1, pixels.shape[1] // 2), max(1, pixels.shape[0] // 2)))
+
+
 def over_black(rgb: Pixels, alpha: Pixels) -> Pixels:
     return _cv(cv2.multiply(rgb, cv2.cvtColor(alpha, cv2.COLOR_GRAY2RGB), scale=1 / 255))
 
@@ -201,7 +190,7 @@ def _opened(data: bytes, max_pixels: int) -> Iterator[ImageFile.ImageFile]:
 
 
 def _boxes_are_whole(data: bytes) -> bool:
-    """Whether a HEIF container holds all of its pixels: libheif paints missing tiles green, without a word."""
+    """Whether a HEIF container holds all of its pixels: libheif silently paints missing tiles green."""
     start = 0
     while start + 16 <= len(data):
         length, kind, long_length = struct.unpack_from(">I4sQ", data, start)

@@ -24,7 +24,8 @@ def coco(*annotations, label="cat", image=(), categories=None):
 def voc(label="cat", corners=(21, 11, 120, 60), size=(200, 100), inside=""):
     box = "".join(f"<{k}>{v}</{k}>" for k, v in zip(("xmin", "ymin", "xmax", "ymax"), corners, strict=True))
     return (
-        f"<annotation><filename>stale.jpg</filename><size><width>{size[0]}</width><height>{size[1]}</height></size>\n"
+        "<annotation><filename>stale.jpg</filename>\n"
+        f"<size><width>{size[0]}</width><height>{size[1]}</height></size>\n"
         f"<object>{inside}<name><![CDATA[{label}]]></name><bndbox>{box}</bndbox></object></annotation>"
     )
 

@@ -24,7 +24,7 @@ expect {in_photos}.
 
 ## Training
 
-{objects} objects, as {examples} cut-outs of {side} pixels. `make models` trains it again and rewrites this card.
+{objects} objects, as {examples} cut-outs of {side} pixels. `make models` rebuilds it and this card.
 The pictures are Microsoft's Fluent emoji (MIT licence; see [CREDITS.md](CREDITS.md)), and their sorting into
 classes is model-labelled. The objects in `examples/` are left out.
 

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import io
+import re
 import shutil
 import subprocess
 import tarfile
@@ -18,6 +19,7 @@ ROOT = Path(__file__).parents[2]
 CACHE = ROOT / ".cache"
 PACKAGE = "@lobehub/fluent-emoji-3d@1.1.0"
 SHA512 = "Wlq2lVStTnr8BDpIJ0pEnTKO4LuDxxqTEhTvRtD1DLRF0me7ogeRQjKoehDHXuVJ2Qaecgl5wRBv60lUAG3h7g=="
+SKIN_TONE = re.compile("1f3f[b-f]")
 VISIBLE = 16  # the least alpha that counts as part of an object
 
 
@@ -32,6 +34,16 @@ def class_folders() -> Path:
         write(draft, files)
         draft.rename(folder)
     return folder
+
+
+def pretraining_codes() -> list[str]:
+    """Every emoji that `examples/` does not show, in one skin tone, for class-agnostic parts to learn from."""
+    shown = {code.partition("-")[0] for code in classes.UNSEEN}.union(
+        *map(str.split, classes.TUTORIAL.values())
+    )
+    return sorted(
+        code for code in emoji() if shown.isdisjoint(code.split("-")) and not SKIN_TONE.search(code)
+    )
 
 
 def cutout(code: str, side: int | None = None) -> Image.Image:

@@ -23,7 +23,7 @@ Ground = Callable[[np.random.Generator], Image.Image]
 def mottled(rng: np.random.Generator) -> Image.Image:
     """Coloured noise of three grains."""
     grains = [Image.fromarray(rng.integers(256, size=(n, n, 3), dtype=np.uint8)) for n in (4, 11, 30)]
-    layers = np.stack([grain.resize((512, 512), Image.Resampling.BICUBIC) for grain in grains])
+    layers = np.stack([np.asarray(grain.resize((512, 512), Image.Resampling.BICUBIC)) for grain in grains])
     mixed = Image.fromarray(np.average(layers, 0, (4, 3, 2)).astype(np.uint8))
     return ImageEnhance.Color(mixed.filter(ImageFilter.GaussianBlur(4))).enhance(0.7)
 
@@ -73,7 +73,7 @@ def write_all() -> None:
 def compose(
     codes: list[str], ground: Image.Image, sides: tuple[int, int], rng: np.random.Generator
 ) -> tuple[Image.Image, list[dict[str, Any]]]:
-    """The objects, each a little turned, at random places where none touches another; and their true boxes."""
+    """The objects, a little turned, at random places where none touches another; and their true boxes."""
     cutouts = []
     for code in codes:
         turned = pictures.cutout(code).rotate(rng.uniform(-12, 12), Image.Resampling.BICUBIC, expand=True)

@@ -47,9 +47,9 @@ def recognises(document: Any) -> bool:
 def read(reading: Reading, file: str, document: dict[str, list[Any]]) -> list[Record]:
     names: dict[str, str] = {}
     for n, raw in enumerate(document["categories"], 1):
-        if category := reading.entry(Category, raw, file, f"category {n}"):
-            if names.setdefault(category.id, category.name) != category.name:
-                raise _repeated(file, "category", category.id)
+        category = reading.entry(Category, raw, file, f"category {n}")
+        if category and names.setdefault(category.id, category.name) != category.name:
+            raise _repeated(file, "category", category.id)
     records: dict[str, Record | None] = {}
     for n, raw in enumerate(document["images"], 1):
         if image := reading.entry(Image, raw, file, f"image {n}"):

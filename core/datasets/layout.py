@@ -56,7 +56,7 @@ class Layout:
         return classes
 
     def find(self, reference: str, source: str) -> str | None:
-        """The image that the label file `source` calls `reference`, which may be a path on another machine."""
+        """The image that the label file `source` calls `reference`, perhaps a path on another machine."""
         *folders, file = path_parts(reference) or [""]
         folder = dirname(source)
         twin = re.sub(r"(.*/|^)labels(?=/|$)", r"\1images", folder, count=1)

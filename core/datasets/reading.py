@@ -28,6 +28,10 @@ READERS: dict[str, dict[str, ModuleType]] = {
     "csv": {"csv": table},
     "tsv": {"csv": table},
 }
+UNKNOWN = {
+    "json": "It does not hold COCO, LabelMe or Label Studio labels.",
+    "xml": "It does not hold Pascal VOC labels.",
+}
 SYNTAX_ERRORS = (ValueError, LookupError, RecursionError, ElementTree.ParseError, csv.Error)
 NOT_PICTURES = (
     ".txt",
@@ -106,7 +110,7 @@ def _label_records(reading: Reading, progress: Progress) -> tuple[dict[str, list
         if name:
             found[name] += READERS[suffix][name].read(reading, file, document)
         else:
-            unread.append(Skipped(file, f"It does not hold {FORMATS} labels."))
+            unread.append(Skipped(file, UNKNOWN.get(suffix, table.NO_HEADER)))
     if records := yolo.read(reading):
         found["yolo"] = records
     # Without this, photos whose labels are broken would pass for classes named after their folders.

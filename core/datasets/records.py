@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Self, TypeVar
@@ -114,7 +115,7 @@ def require_unicode(text: str, file: str, line: int) -> str:
 
 def number(text: str | None) -> float:
     """A coordinate with a decimal point or comma; NaN, which drops its box later, if it is none."""
-    text = (text or "").strip().replace("−", "-")
+    text = unicodedata.normalize("NFKC", text or "").strip().replace("−", "-")
     try:
         return float(text.replace(",", ".") if DECIMAL_COMMA.fullmatch(text) else text)
     except ValueError:

@@ -1,4 +1,4 @@
-"""From a label record and its image to a sound example: in the upright frame, clipped, and without repeats."""
+"""From a label record and its image to a sound example: upright, clipped, and without repeats."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -87,7 +87,7 @@ def _placing(record: Record, size: tuple[int, int], orientation: int, notes: lis
         )
     if record.relative or (seen == upright).all() or not record.shapes:
         return lambda points: points * (upright / units)
-    differs = f"{record.source} was made for {seen[0]:g} × {seen[1]:g} pixels, but the image has {size[0]} × {size[1]}"
+    differs = f"{record.source} is for {seen[0]:g} × {seen[1]:g} pixels, not {size[0]} × {size[1]}"
     if _same_shape(seen, upright):
         notes.append(f"Scaled its boxes: {differs}.")
         return lambda points: points * (upright / seen)

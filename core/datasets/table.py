@@ -22,6 +22,7 @@ COLUMNS = {  # each column's names, in order of preference, without case or punc
     "height": ("imageheight", "height"),
 }
 CORNERS, EXTENTS = ("x_min", "y_min", "x_max", "y_max"), ("x_min", "y_min", "box_width", "box_height")
+NO_HEADER = "It has no header with the columns filename, class, xmin, ymin, xmax and ymax."
 THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 
 Row = dict[str, str]
@@ -80,7 +81,9 @@ def _columns(header: list[str]) -> dict[str, int]:
 
 
 def _rows(lines: list[str], start: int, separator: str, columns: dict[str, int]) -> Iterator[tuple[int, Row]]:
-    reader = csv.reader(lines[start + 1 :], delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(
+        (f"{line}\n" for line in lines[start + 1 :]), delimiter=separator, skipinitialspace=True
+    )
     for cells in reader:
         if any(map(str.strip, cells)) and _columns(cells[:64]) != columns:  # joined files repeat their header
             row = {key: cells[i].strip() if i < len(cells) else "" for key, i in columns.items()}

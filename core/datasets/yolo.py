@@ -139,13 +139,12 @@ def _nearest(descriptions: list[Description], folder: str) -> Description | None
         if f"/{folder}/".startswith(f"/{dirname(about.file)}/".replace("//", "/"))
     ]
     depth = max((about.file.count("/") for about in above), default=0)
-    first, *others = [about for about in above if about.file.count("/") == depth] or descriptions or [None]
-    for other in others:
-        if first and other and other.names != first.names:
-            raise InvalidInput(
-                f"{first.file} and {other.file} name the classes differently. Remove one of them."
-            )
-    return first
+    nearest = [about for about in above if about.file.count("/") == depth] or descriptions
+    if other := next((about for about in nearest if about.names != nearest[0].names), None):
+        raise InvalidInput(
+            f"{nearest[0].file} and {other.file} name the classes differently. Remove one of them."
+        )
+    return nearest[0] if nearest else None
 
 
 def _lists_names(file: str) -> bool:

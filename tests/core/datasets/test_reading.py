@@ -82,25 +82,51 @@ def test_an_image_without_a_record_is_a_negative_only_in_yolo_or_as_background(r
     ("name", "content"),
     [
         ("l.json", labelled.coco({"segmentation": [[20, 10, 120, 10, 70, 60]]})),
-        ("l.json", labelled.coco({"bbox": ["20", "10", "100", "50"]}, image={"id": "7", "file_name": "C:\\x\\a.b.jpg"})),
+        (
+            "l.json",
+            labelled.coco(
+                {"bbox": ["20", "10", "100", "50"]}, image={"id": "7", "file_name": "C:\\x\\a.b.jpg"}
+            ),
+        ),
         ("a.b.xml", labelled.voc(corners=("20.001", 10, 120, 60), size=(0, 0))),
         ("a.b.xml", labelled.voc(inside="<part><name>paw</name><bndbox><xmin>1</xmin></bndbox></part>")),
         ("a.b.json", labelled.labelme({"points": [[20, 10], [120, 10], [70, 60]]})),
-        ("a.b.json", labelled.labelme(*({"group_id": 1, "points": [[x, 10], [x, 60], [70, 30]]} for x in (20, 120)))),
+        (
+            "a.b.json",
+            labelled.labelme(*({"group_id": 1, "points": [[x, 10], [x, 60], [70, 30]]} for x in (20, 120))),
+        ),
         ("l.json", labelled.label_studio(image="/data/local-files/?d=my%20set%2Fa.b.jpg")),
         ("l.json", labelled.label_studio(x=60, y=10, width=25, height=100, rotation=90)),
         ("l.json", labelled.label_studio(points=[[10, 10], [60, 10], [30, 60]])),
-        ("l.json", json.dumps([{"image": "a.b.jpg", "annotation_id": 1, "label": [{"x": 10, "y": 10, "width": 50, "height": 50, "rectanglelabels": ["cat"]}]}])),
-        ("l.csv", 'sep=;\nMy boxes;;\n\n"Filename";Class;XMin;YMin;XMax;YMax\n;;;;;\n"a.b.jpg";cat;20,0;10;120;60,00\n'),
-        ("l.csv", "image\tlabel\tx_min\ty_min\tx_max\ty_max\na.b.jpg\tcat\t0.1\t0.1\t0.6\t0.6".encode("utf-16")),
+        (
+            "l.json",
+            json.dumps(
+                [
+                    {
+                        "image": "a.b.jpg",
+                        "annotation_id": 1,
+                        "label": [{"x": 10, "y": 10, "width": 50, "height": 50, "rectanglelabels": ["cat"]}],
+                    }
+                ]
+            ),
+        ),
+        (
+            "l.csv",
+            'sep=;\nMy boxes;;\n\n"Filename";Class;XMin;YMin;XMax;YMax\n;;;;;\n"a.b.jpg";cat;20,0;10;120;60,00\n',
+        ),
+        (
+            "l.csv",
+            "image\tlabel\tx_min\ty_min\tx_max\ty_max\na.b.jpg\tcat\t0.1\t0.1\t0.6\t0.6".encode("utf-16"),
+        ),
         ("l.csv", "label_name,bbox_x,bbox_y,bbox_width,bbox_height,image_name\ncat,20,10,100,50,a.b.jpg"),
+        ("l.csv", HEADER + "a.b.jpg,200,100,cat\xa0,\uff12\uff10.0,10,120,60"),
         ("a.b.txt", "0 0.35 0.35 0.5 0.5 0.93"),
         ("a.b.txt", "0.0\t0,35\t0,35\t0,5\t0,5"),
         ("a.b.txt", "0 0.1 0.1 0.6 0.1 0.3 0.6"),
         ("a.b.txt", "0 0.1 0.3 0.3 0.1 0.6 0.4 0.4 0.6 0.88"),
     ],
     ids=lambda value: value if len(value) < 9 else "",
-)  # fmt: skip
+)
 def test_other_ways_to_write_the_same_box(read, name, content):
     dataset = read({"a.b.jpg": PHOTO, "classes.txt": "cat\n", name: content})
     assert (objects(dataset), dataset.skipped) == ([("cat", BOX)], [])

@@ -1,0 +1,41 @@
+"""Builds the frozen parts of the search encoders, from emoji and scikit-image's photos.
+
+Collections depend on every value in these files. After a release, a rebuilt one needs a new encoder id.
+"""
+
+import numpy as np
+from numpy.random import Generator
+
+from benchmarks.shipped import classes, pictures
+from foveate.core import examples, model_file
+from foveate.core.attention.pyramid import Pyramid
+from foveate.core.datasets import clutter
+from foveate.core.datasets.scenes import Studio
+from foveate.core.retrieval import htm
+
+ENCODERS = pictures.ROOT / "models" / "encoders"
+OBJECTS = 800
+SQUARES = 4000
+PHOTO_SHARE = 0.7
+
+
+def studio(rng: Generator) -> Studio:
+    """Scenes of emoji of every kind, under one label. Variants, such as skin tones, are left out."""
+    codes = sorted({code for code in pictures.emoji() if "-" not in code} - classes.UNSEEN)
+    cutouts = [
+        examples.single(pictures.emoji()[code], code, "object", "cutout")
+        for code in rng.permutation(codes)[:OBJECTS]
+    ]
+    return Studio.of(cutouts, ["object"], Pyramid(), rng)
+
+
+def build_htm() -> None:
+    rng = np.random.default_rng(0)
+    scenes, photos = studio(rng), clutter.bundled_photos()
+    squares = [
+        clutter.photo(photos, htm.SIDE, rng)
+        if rng.random() < PHOTO_SHARE
+        else scenes.scene(rng, htm.SIDE).rgb
+        for _ in range(SQUARES)
+    ]
+    pictures.write(ENCODERS, {"htm-1.safetensors": model_file.dump(htm.learn(np.array(squares), rng))})
