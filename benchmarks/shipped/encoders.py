@@ -15,7 +15,7 @@ from foveate.core.retrieval import htm
 
 ENCODERS = pictures.ROOT / "models" / "encoders"
 OBJECTS = 800
-SQUARES = 4000
+SQUARES = 3000
 PHOTO_SHARE = 0.7
 
 

@@ -1,29 +1,30 @@
 """The `deep` descriptor: DINOv2's class token."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
+from foveate.core import images
 from foveate.core.arrays import Floats, Pixels
-from foveate.core.boxes import Boxes
 from foveate.core.pretrained import dinov2
 from foveate.core.pretrained.weights import DINOV2
 from foveate.core.progress import Progress
 
 SIDE = 168
+PART_SIDE = 84
 
 
 @dataclass(frozen=True)
 class DeepDescriptor:
     dimensions: int = dinov2.WIDTH
 
-    def vectors(self, image: Pixels, xyxy: Boxes) -> Floats:
-        rows = []
-        for x0, y0, x1, y1 in xyxy:
-            crop = image[int(y0) : int(np.ceil(y1)), int(x0) : int(np.ceil(x1))]
-            rows.append(dinov2.network()(cv2.resize(crop, (SIDE, SIDE), interpolation=cv2.INTER_AREA))[0])
-        return np.stack(rows)
+    def vectors(self, whole: Pixels, parts: Sequence[Pixels]) -> Floats:
+        squares = [
+            images.resize(whole, (SIDE, SIDE)),
+            *(images.resize(part, (PART_SIDE,) * 2) for part in parts),
+        ]
+        return np.array([dinov2.network()(square)[0] for square in squares])
 
 
 def open_descriptor(progress: Progress) -> DeepDescriptor:

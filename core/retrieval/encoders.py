@@ -1,29 +1,34 @@
 """The encoders of collections: an image in, unit vectors out, whose dot product says how alike two are."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from functools import cache
+from importlib.resources import files
+from typing import Protocol, TypeVar
 
 import numpy as np
 
-from foveate.core import boxes
+from foveate.core import boxes, model_file
 from foveate.core.arrays import Floats, Pixels
 from foveate.core.boxes import Boxes
 from foveate.core.errors import InvalidInput
 from foveate.core.images import Picture
 from foveate.core.progress import Progress, silent
 from foveate.core.retrieval import deep
+from foveate.core.retrieval.htm import HtmDescriptor
 
 DETAIL_SIDE = 256
 """No descriptor looks at more pixels than this along an image's shorter side."""
+
+T = TypeVar("T")
 
 
 class Descriptor(Protocol):
     @property
     def dimensions(self) -> int: ...
 
-    def vectors(self, image: Pixels, xyxy: Boxes) -> Floats:
-        """A vector for each window, `(n, dimensions)`, of any length."""
+    def vectors(self, whole: Pixels, parts: Sequence[Pixels]) -> Floats:
+        """A row for the whole image, then one for each part, which may be given less care."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +56,7 @@ class Encoder:
 
     def describe(self, picture: Picture) -> Description:
         xyxy = boxes.as_boxes([0, 0, *picture.size])
-        return Description(xyxy, self.encode(picture, xyxy))
+        return Description(xyxy, _unit(self.descriptor.vectors(picture.rgb, [])))
 
     def query(self, picture: Picture, region: Boxes | None = None) -> Floats:
         """The vector `(1, dimensions)` of the picture, or of its `xyxy` region."""
@@ -60,20 +65,41 @@ class Encoder:
         if not (boxes.extents(xyxy) >= 1).all():
             width, height = picture.size
             raise InvalidInput(
-                f"The region holds no pixel of the {width} × {height} image. Give it as x0,y0,x1,y1 in pixels."
+                f"The region holds no pixel of the {width} × {height} image. Give x0,y0,x1,y1 in pixels."
             )
         return self.encode(picture, xyxy)
 
     def encode(self, picture: Picture, xyxy: Boxes) -> Floats:
         """A unit vector for each box, which is in pixels of the picture's full size."""
-        height, width = picture.rgb.shape[:2]
-        zoom = np.tile(np.divide((width, height), picture.size, dtype=np.float32), 2)
-        vectors = self.descriptor.vectors(picture.rgb, xyxy * zoom)
-        return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), np.float32(1e-12))
+        rows = [self.descriptor.vectors(part, [])[0] for part in _cut(picture, xyxy)]
+        return _unit(np.array(rows, np.float32).reshape(-1, self.dimensions))
 
 
-_OPENERS: dict[str, Callable[[Progress], Descriptor]] = {"deep-1": deep.open_descriptor}
-DESCRIPTORS = {"deep": "deep-1"}
+def _cut(picture: Picture, xyxy: Boxes) -> list[Pixels]:
+    """The pixels that each box touches, and at least one."""
+    size = np.array(picture.rgb.shape[1::-1])
+    zoom = size / picture.size
+    starts = (xyxy[:, :2] * zoom).astype(int).clip(0, size - 1)
+    ends = np.maximum(np.ceil(xyxy[:, 2:] * zoom).astype(int), starts + 1)
+    return [picture.rgb[y0:y1, x0:x1] for (x0, y0), (x1, y1) in zip(starts, ends, strict=True)]
+
+
+def _unit(vectors: Floats) -> Floats:
+    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), np.float32(1e-12)))
+
+
+@cache
+def _shipped(name: str, kind: type[T]) -> T:
+    return model_file.parse(
+        (files("foveate.models") / "encoders" / (name + model_file.SUFFIX)).read_bytes(), kind
+    )
+
+
+_OPENERS: dict[str, Callable[[Progress], Descriptor]] = {
+    "deep-1": deep.open_descriptor,
+    "htm-1": lambda _: _shipped("htm-1", HtmDescriptor),
+}
+DESCRIPTORS = {"deep": "deep-1", "htm": "htm-1"}
 """The encoder that a new collection of each descriptor gets."""
 
 
