@@ -10,7 +10,7 @@ from benchmarks.shipped import classes, pictures
 from foveate.core import examples, model_file
 from foveate.core.attention.pyramid import Pyramid
 from foveate.core.datasets import clutter
-from foveate.core.datasets.scenes import Studio
+from foveate.core.datasets.studio import Studio
 from foveate.core.retrieval import htm
 
 ENCODERS = pictures.ROOT / "models" / "encoders"
@@ -39,3 +39,7 @@ def build_htm() -> None:
         for _ in range(SQUARES)
     ]
     pictures.write(ENCODERS, {"htm-1.safetensors": model_file.dump(htm.learn(np.array(squares), rng))})
+
+
+def build_all() -> None:
+    build_htm()
