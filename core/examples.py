@@ -2,8 +2,9 @@
 
 import hashlib
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -144,6 +145,13 @@ def single(
     kind = kind or ("cutout" if shows_one_object(picture) else "window")
     whole = boxes.as_boxes([0, 0, *picture.size])
     return Example(identify(data), name, kind, picture.size, whole, (label,), lambda: data)
+
+
+def of_one_kind(made: list[Example]) -> list[Example]:
+    """The majority decides whether a set is of objects or of whole scenes: one plain sky is no pack shot."""
+    votes = Counter(example.kind for example in made)
+    kind: Kind = "cutout" if votes["cutout"] > votes["window"] else "window"
+    return [example if example.kind == "photo" else replace(example, kind=kind) for example in made]
 
 
 def in_memory(rgb: Pixels, xyxy: Boxes, labels: Sequence[str], name: str = "") -> Example:

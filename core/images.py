@@ -98,7 +98,8 @@ def header(data: bytes, *, max_pixels: int = MAX_PIXELS) -> Header:
 def decode(data: bytes, *, max_pixels: int = MAX_PIXELS, detail: Detail | None = None) -> Picture:
     """Read an image file, or its first frame, as upright sRGB.
 
-    With `detail`, the pixels may be reduced, but never below what it asks for.
+    With `detail`, the pixels may be reduced, but never below what it asks for. It is called once, before
+    any pixel is decoded.
     """
     with _opened(data, max_pixels) as image:
         if image.format not in ("JPEG", "MPO") or image.mode == "CMYK":
@@ -119,11 +120,12 @@ def decode(data: bytes, *, max_pixels: int = MAX_PIXELS, detail: Detail | None =
 
 def from_pillow(image: Image.Image, detail: Detail | None = None) -> Picture:
     """A Pillow image of any mode as upright sRGB."""
-    image.load()  # before the orientation: a PNG may keep it behind the pixels, and a TIFF turns itself
+    factor = _reduction(_upright_size(image, _orientation(image)), detail)
+    image.load()  # only now is the orientation sure: a PNG may keep it last, and a TIFF turns itself
     orientation = _orientation(image)
     size, profile = _upright_size(image, orientation), image.info.get("icc_profile")
     image = srgb.eight_bit(image)
-    if (factor := _reduction(size, detail)) > 1:
+    if factor > 1:
         image = image.reduce(factor)
     if image.mode == "CMYK":
         return Picture(_upright(srgb.from_inks(image, profile), orientation), size)
@@ -136,9 +138,13 @@ def from_pillow(image: Image.Image, detail: Detail | None = None) -> Picture:
     return Picture(over_black(rgb, alpha), size, alpha)
 
 
-def encode(rgb: Pixels, format: Literal["jpeg", "png"] = "jpeg") -> bytes:
+def encode(rgb: Pixels, format: Literal["jpeg", "png"] = "jpeg", alpha: Pixels | None = None) -> bytes:
+    """An image file. A PNG can keep a picture's `alpha`."""
+    stored = cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR)
+    if alpha is not None and format == "png":
+        stored = cv2.cvtColor(np.dstack([stored, alpha]), cv2.COLOR_mRGBA2RGBA)
     options = [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY] if format == "jpeg" else []
-    return cv2.imencode(f".{format}", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), options)[1].tobytes()
+    return cv2.imencode(f".{format}", stored, options)[1].tobytes()
 
 
 def resize(pixels: Pixels, size: tuple[int, int]) -> Pixels:
@@ -157,7 +163,9 @@ def fit(pixels: Pixels, side: int) -> Pixels:
 
 
 def halve(pixels: Pixels) -> Pixels:
-    return resize(pixels, (max(1, pixels.shape[1] // 2), max(1, pixels.shape[0] // 2)))
+    """The mean of each 2 × 2 block. An odd last row or column is left out."""
+    rows, columns = (max(1, length // 2) for length in pixels.shape[:2])
+    return resize(pixels[: 2 * rows, : 2 * columns], (columns, rows))
 
 
 def over_black(rgb: Pixels, alpha: Pixels) -> Pixels:

@@ -7,6 +7,7 @@ import numpy as np
 from tests import pictures
 
 PHOTO, OTHER = (pictures.jpeg(pictures.ground(np.random.default_rng(seed), (200, 100))) for seed in (0, 1))
+CSV_HEADER = "filename,width,height,class,xmin,ymin,xmax,ymax\n"
 BOX = [20, 10, 120, 60]
 
 
@@ -50,7 +51,7 @@ def every_format(label="cat"):
         "labelme": {"a.b.json": labelme(label=label), "a.b.jpg": PHOTO},
         "label_studio": {"export.json": label_studio(label), "images/a.b.jpg": PHOTO},
         "csv": {
-            "boxes.csv": f"filename,width,height,class,xmin,ymin,xmax,ymax\na.b.jpg,200,100,{label},20,10,120,60\n",
+            "boxes.csv": f"{CSV_HEADER}a.b.jpg,200,100,{label},20,10,120,60\n",
             "a.b.jpg": PHOTO,
         },
         "yolo": {

@@ -13,7 +13,7 @@ from foveate.core.model import Model
 MODELS = pictures.ROOT / "models"
 PRESETS = {"demo": "fast", "demo-paper": "paper"}
 SIDE = 128  # the paper's window
-PAPER_TURNS = (-20, 20)  # `paper` learns from the examples as given, and its file grows with each
+PAPER_TURNS = (-20, -10, 10, 20)  # `paper` learns from the examples as given, and its file grows with each
 
 CARD = """\
 # {name}
@@ -45,6 +45,7 @@ def training_examples(preset: str) -> list[Example]:
         for code in sorted(set(codes.split()) - classes.UNSEEN):
             views = [pictures.cutout(code)]
             if preset == "paper":
+                views += [ImageOps.mirror(views[0])]
                 views += [
                     views[0].rotate(turn, Image.Resampling.BICUBIC, expand=True) for turn in PAPER_TURNS
                 ]

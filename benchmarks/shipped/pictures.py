@@ -37,7 +37,7 @@ def class_folders() -> Path:
 
 
 def pretraining_codes() -> list[str]:
-    """Every emoji that `examples/` does not show, in one skin tone, for class-agnostic parts to learn from."""
+    """Every emoji that `examples/` does not show, in one skin tone, to train class-agnostic parts on."""
     shown = {code.partition("-")[0] for code in classes.UNSEEN}.union(
         *map(str.split, classes.TUTORIAL.values())
     )

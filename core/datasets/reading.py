@@ -2,7 +2,7 @@
 
 import csv
 import json
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -50,11 +50,15 @@ Made = tuple[Example, list[Skipped]]
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """`format` is `coco`, `voc`, `yolo`, `labelme`, `label_studio`, `csv` or `folders`."""
+    """`format` is `coco`, `voc`, `yolo`, `labelme`, `label_studio`, `csv` or `folders`.
+
+    `unlabelled` holds the ids of those that are negatives only because they have no YOLO label file.
+    """
 
     format: str
     examples: list[Example]
     skipped: list[Skipped]
+    unlabelled: frozenset[str] = frozenset()
 
     @property
     def boxes(self) -> int:
@@ -77,6 +81,7 @@ def read_dataset(archive: Archive, progress: Progress = silent) -> Dataset:
         if unread and len(set(classes.values())) < 2:  # not one class, but photos whose labels are unknown
             raise InvalidInput(f"{unread[0].file}: {unread[0].reason}")
         makers = {name: partial(_single, archive, name, label) for name, label in classes.items()}
+    without_file = {name for name in archive.images if name not in makers and not is_background(name)}
     for name in archive.images:
         if name not in makers and (is_background(name) or formats == ["yolo"]):
             makers[name] = partial(repair.example_of, Record(name, name), archive)
@@ -85,13 +90,14 @@ def read_dataset(archive: Archive, progress: Progress = silent) -> Dataset:
     for name in sorted(set(archive.names) - {*archive.images, *archive.ending(*NOT_PICTURES)}):
         reading.skip(name, "It is neither an image nor a label file.")
     made = list(_make(reading, makers, progress))
-    usable = _without_repeats(reading, made if formats else _of_one_kind(made))
+    usable = _without_repeats(reading, made if formats else examples.of_one_kind(made))
     if not usable:
         first = "".join(f" {each.file}: {each.reason}" for each in reading.skipped[:1])
         raise InvalidInput(
             f"No labelled image was found. Give a folder for each class, or {FORMATS} labels.{first}"
         )
-    return Dataset(formats[0] if formats else "folders", usable, reading.skipped)
+    unlabelled = frozenset(e.id for e in usable if e.name in without_file and not e.labels)
+    return Dataset(formats[0] if formats else "folders", usable, reading.skipped, unlabelled)
 
 
 def _label_records(reading: Reading, progress: Progress) -> tuple[dict[str, list[Record]], list[Skipped]]:
@@ -162,13 +168,6 @@ def _make(reading: Reading, makers: dict[str, Callable[[], Made]], progress: Pro
             reading.skipped += skipped
             if example:
                 yield replace(example, split=example.split or reading.layout.split(name))
-
-
-def _of_one_kind(made: list[Example]) -> list[Example]:
-    """The majority decides whether a set is of objects or of whole scenes: one plain sky is no pack shot."""
-    votes = Counter(example.kind for example in made)
-    kind: examples.Kind = "cutout" if votes["cutout"] > votes["window"] else "window"
-    return [example if example.kind == "photo" else replace(example, kind=kind) for example in made]
 
 
 def _without_repeats(reading: Reading, made: list[Example]) -> list[Example]:

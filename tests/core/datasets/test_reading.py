@@ -15,7 +15,7 @@ from tests import labelled, pictures
 from tests.labelled import BOX, OTHER, PHOTO
 
 FORMATS = labelled.every_format()
-HEADER = "filename,width,height,class,xmin,ymin,xmax,ymax\n"
+HEADER = labelled.CSV_HEADER
 
 
 @pytest.fixture
@@ -72,6 +72,7 @@ def test_an_image_without_a_record_is_a_negative_only_in_yolo_or_as_background(r
     assert (len(dataset.examples), "other.jpg" in reasons(dataset)) == (
         (2, False) if format == "yolo" else (1, True)
     )
+    assert len(dataset.unlabelled) == (format == "yolo")
     assert sorted(e.labels for e in read(FORMATS[format] | {"_background/o.jpg": OTHER}).examples) == [
         (),
         ("cat",),
@@ -112,7 +113,7 @@ def test_an_image_without_a_record_is_a_negative_only_in_yolo_or_as_background(r
         ),
         (
             "l.csv",
-            'sep=;\nMy boxes;;\n\n"Filename";Class;XMin;YMin;XMax;YMax\n;;;;;\n"a.b.jpg";cat;20,0;10;120;60,00\n',
+            'sep=;\nMy boxes;;\n\n"File";Class;XMin;YMin;XMax;YMax\n;;;\n"a.b.jpg";cat;20,0;10;120;60,00\n',
         ),
         (
             "l.csv",
