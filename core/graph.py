@@ -57,6 +57,9 @@ class Graph:
         self._nodes.append(helper.make_node(operator, names, [output], **attributes))
         return output
 
+    def channels(self, maps: Value, start: int, stop: int) -> Value:
+        return self.op("Slice", maps, np.array([start]), np.array([stop]), np.array([1]))
+
     def compile(self, *outputs: Value, threads: int | None = None) -> Session:
         """A session that takes the inputs in the order of their making; by default it uses every core."""
         results = [helper.make_empty_tensor_value_info(name) for name in outputs]

@@ -1,6 +1,10 @@
 """The presets: each is a recipe that picks the part at every seam of the pipeline."""
 
+from foveate.core.recipes.fast import FastRecipe
 from foveate.core.recipes.paper import PaperRecipe
+from foveate.core.recipes.protocol import Recipe
 
-PRESETS = {"paper": PaperRecipe()}
-PRESET_NAMES = ("auto", "fast", *PRESETS)
+PRESETS: dict[str, Recipe] = {"fast": FastRecipe(), "paper": PaperRecipe()}
+PRESET_NAMES = ("auto", *PRESETS)
+AUTO = ("fast",)
+"""What `auto` tries, from the quickest to the slowest."""

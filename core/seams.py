@@ -15,10 +15,14 @@ from foveate.core.images import Picture
 
 @dataclass(frozen=True, eq=False)
 class Windows:
-    """Places that may hold an object, in pixels of `Picture.rgb`; `salience` is from 0 to 1."""
+    """Places that may hold an object, in pixels of `Picture.rgb`; `salience` is from 0 to 1.
+
+    `features` is what attention has already computed about each, for a memory that can use it.
+    """
 
     xyxy: Boxes
     salience: Floats
+    features: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +48,8 @@ class Attention(Protocol):
 
 
 class Memory(Protocol):
-    def beliefs(self, image: Pixels, xyxy: Boxes) -> Floats:
-        """A belief vector for each window, `(n, dimensions)`."""
+    def look(self, image: Pixels, windows: Windows) -> tuple[Windows, Floats]:
+        """The windows, perhaps tightened, and a belief vector for each: `(n, dimensions)`."""
 
 
 class Classifier(Protocol):

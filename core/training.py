@@ -1,44 +1,80 @@
 """From examples to a model that carries its scores on held-out examples."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import numpy as np
-
-from foveate.core import evaluation, holdout
-from foveate.core.arrays import Indices
-from foveate.core.detector import Detector
-from foveate.core.errors import InvalidInput
+from foveate.core import holdout, trial
+from foveate.core.errors import InvalidInput, Unavailable
+from foveate.core.evaluation import Evaluation
 from foveate.core.examples import Example
 from foveate.core.model import Model
-from foveate.core.presets import PRESET_NAMES, PRESETS
+from foveate.core.presets import AUTO, PRESET_NAMES, PRESETS
 from foveate.core.progress import Progress, silent, span
+from foveate.core.recipes.protocol import Recipe
+from foveate.core.training_cache import Cache
+from foveate.core.trial import Syllabus, Trial
+
+GOOD_ENOUGH = 0.95  # the held-out AP50 from which `auto` tries no slower preset
+TRIALS = 0.03, 0.8  # their part of the progress; the final fit follows
 
 
 def train(
     examples: Sequence[Example],
-    preset: str = "auto",
+    preset: str | Recipe = "auto",
     *,
     seed: int = 0,
     progress: Progress = silent,
     cache: Path | None = None,
 ) -> Model:
     """`cache` is a folder for this model alone, in which one training leaves work for the next."""
-    if preset not in PRESET_NAMES:
-        raise InvalidInput(f"There is no preset {preset[:80]!r}. Choose one of {', '.join(PRESET_NAMES)}.")
-    name = preset if preset in PRESETS else "paper"
+    recipes = _recipes(preset)
     labels = tuple(sorted({label for example in examples for label in example.labels}))
     if not labels:
         raise InvalidInput("There is no labelled object to learn from. Add examples with a label.")
-
-    def learn(chosen: Indices, start: float, end: float) -> Detector:
-        rng = np.random.default_rng(seed)
-        return PRESETS[name].learn([examples[i] for i in chosen], labels, rng, span(progress, start, end))
-
     progress(0, "holding out")
-    fold = holdout.hold_out(examples, holdout.sources(examples), seed=seed)
-    detector = learn(fold.train, 0.05, 0.45)
-    scores = evaluation.score(detector, [examples[i] for i in fold.held], span(progress, 0.45, 0.55))
-    if len(everything := holdout.trainable(examples)) > len(fold.train):
-        detector = learn(everything, 0.55, 1)
-    return Model(detector, name, "It was asked for." if name == preset else "It is the only preset.", scores)
+    syllabus = Syllabus(examples, labels, holdout.sources(examples), seed)
+    trials, missed = _try(recipes, syllabus, cache, span(progress, *TRIALS))
+    name, reason = _choose({name: each.evaluation for name, each in trials.items()})
+    detector = trials[name].finish(syllabus, span(progress, TRIALS[1], 1))
+    for each_name, each in trials.items():
+        Cache(cache, each_name).save(each.attempts, each.notes, examples)
+    return Model(
+        detector, name, reason + missed if preset == "auto" else "It was asked for.", trials[name].evaluation
+    )
+
+
+def _recipes(preset: str | Recipe) -> Mapping[str, Recipe]:
+    if not isinstance(preset, str):
+        return {"custom": preset}
+    if preset not in PRESET_NAMES:
+        raise InvalidInput(f"There is no preset {preset[:80]!r}. Choose one of {', '.join(PRESET_NAMES)}.")
+    return {name: PRESETS[name] for name in (AUTO if preset == "auto" else [preset])}
+
+
+def _try(
+    recipes: Mapping[str, Recipe], syllabus: Syllabus, cache: Path | None, progress: Progress
+) -> tuple[dict[str, Trial], str]:
+    """Each recipe in turn until one is good enough, and a sentence on any that could not be had."""
+    trials: dict[str, Trial] = {}
+    for n, (name, recipe) in enumerate(recipes.items()):
+        part = span(progress, (n / len(recipes)) ** 2, ((n + 1) / len(recipes)) ** 2)  # later ones are slower
+        try:
+            trials[name] = trial.run(recipe, syllabus, Cache(cache, name), part)
+        except Unavailable as error:
+            if not trials:
+                raise
+            return trials, f" `{name}` could not be tried. {error}"
+        scores = trials[name].evaluation
+        if scores.conclusive and (scores.ap50 or 0) >= GOOD_ENOUGH:
+            break
+    return trials, ""
+
+
+def _choose(scores: Mapping[str, Evaluation]) -> tuple[str, str]:
+    """The best preset, and why. Without enough evidence, the last one tried: it needs the fewest examples."""
+    if not all(each.conclusive for each in scores.values()):
+        name = list(scores)[-1]
+        return name, f"There were too few examples to compare presets, so `{name}` was kept."
+    name = max(scores, key=lambda name: scores[name].ap50 or 0)
+    results = " and ".join(f"{each.ap50 or 0:.2f} with `{tried}`" for tried, each in scores.items())
+    return name, f"AP50 on held-out examples was {results}."

@@ -43,7 +43,10 @@ class Targets:
             middles, sizes = boxes.centres(xyxy), np.maximum(boxes.extents(xyxy), 0.25)
             spreads = np.maximum(SPREAD * sizes, LEAST_SPREAD)
             across, down = (
-                np.exp(-0.5 * ((np.arange(n, dtype=np.float32)[:, None] + 0.5 - middles[:, i]) / spreads[:, i]) ** 2)
+                np.exp(
+                    -0.5
+                    * ((np.arange(n, dtype=np.float32)[:, None] + 0.5 - middles[:, i]) / spreads[:, i]) ** 2
+                )
                 for i, n in enumerate((columns, rows))
             )
             bumps = (down / down.max(0))[:, None] * (across / across.max(0))
@@ -52,7 +55,10 @@ class Targets:
             share = (BOX_WEIGHT * bump / bumps.sum((0, 1))[owner])[..., None]
             cells = np.indices((rows, columns))[::-1].transpose(1, 2, 0) + 0.5
             votes[..., CENTRE] = bump
-            votes[..., OFFSET], votes[..., SIZE] = (middles[owner] - cells) / UNIT, np.log(sizes / UNIT)[owner]
+            votes[..., OFFSET], votes[..., SIZE] = (
+                (middles[owner] - cells) / UNIT,
+                np.log(sizes / UNIT)[owner],
+            )
             weights[..., CENTRE] = np.maximum(weights[..., CENTRE], bump > 0.3)
             weights[..., OFFSET], weights[..., SIZE] = share * UNIT / np.maximum(sizes[owner], 2), share
         return cls(votes, weights)

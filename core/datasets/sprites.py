@@ -18,16 +18,17 @@ SPRITE_SIDE = 128
 VISIBLE = 16  # of 255: fainter pixels, such as a soft shadow's rim, are outside the box
 SHARPEST = 1.15  # a view is warped from the smallest copy that it enlarges by no more than this
 THUMBNAIL_SIDE = 16
-MOST_COMPARED = 2000
+MOST_COMPARED = 1000
 MIRROR_CLOSENESS = 0.6
 
 
 @dataclass(frozen=True, eq=False)
 class Sprite:
-    """One object, trimmed. The colours of `rgba` are multiplied by its alpha."""
+    """One object, trimmed. The colours of `rgba` are multiplied by its alpha. `source` is its example's id."""
 
     rgba: Pixels
     label_id: int
+    source: str
 
     @classmethod
     def of(cls, example: Example, label_id: int) -> "Sprite":
@@ -35,7 +36,7 @@ class Sprite:
         picture = example.picture(lambda *size: 4 * SPRITE_SIDE / max(size))
         alpha = np.full(picture.rgb.shape[:2], 255, np.uint8) if picture.alpha is None else picture.alpha
         rgba = trimmed(np.dstack([picture.rgb, alpha]))
-        return cls(_zoomed(rgba, min(1, SPRITE_SIDE / max(rgba.shape[:2]))), label_id)
+        return cls(images.fit(rgba, SPRITE_SIDE), label_id, example.id)
 
     def view(self, side: float, angle: float, stretch: float, mirror: bool) -> Pixels:
         """The object turned by `angle` degrees and widened by `stretch`, with a longer side of `side`."""
@@ -60,14 +61,8 @@ class Sprite:
 
     @cached_property
     def _halves(self) -> list[Pixels]:
-        half = halved(self.rgba)
-        return [self.rgba, half, halved(half)]
-
-
-def halved(pixels: Pixels) -> Pixels:
-    """The mean of each 2 × 2 block. An odd last row or column is left out."""
-    rows, columns = (max(1, length // 2) for length in pixels.shape[:2])
-    return images.resize(pixels[: 2 * rows, : 2 * columns], (columns, rows))
+        half = images.halve(self.rgba)
+        return [self.rgba, half, images.halve(half)]
 
 
 def trimmed(rgba: Pixels) -> Pixels:
@@ -75,13 +70,15 @@ def trimmed(rgba: Pixels) -> Pixels:
     return rgba[top : top + height, left : left + width] if width else rgba
 
 
-def may_mirror(objects: Sequence[Pixels], label_ids: Sequence[int], rng: Generator) -> bool:
+def may_mirror(objects: Sequence[tuple[Pixels, int]], rng: Generator) -> bool:
     """False if the mirror images of some label look like another label, as with arrows, `b` and `d`."""
-    chosen = rng.permutation(len(objects))[:MOST_COMPARED]
-    labels = np.asarray(label_ids)[chosen]
+    chosen = [objects[i] for i in rng.permutation(len(objects))[:MOST_COMPARED]]
+    labels = np.array([label for _, label in chosen])
     if len(set(labels)) < 2:
         return True
-    small = np.array([images.resize(objects[i], (THUMBNAIL_SIDE,) * 2)[..., :3] for i in chosen], np.float32)
+    small = np.array(
+        [images.resize(pixels, (THUMBNAIL_SIDE,) * 2)[..., :3] for pixels, _ in chosen], np.float32
+    )
     plain, mirrored = small.reshape(len(small), -1), small[:, :, ::-1].reshape(len(small), -1)
     norms = (plain * plain).sum(1)
     before, after = (
@@ -94,8 +91,3 @@ def may_mirror(objects: Sequence[Pixels], label_ids: Sequence[int], rng: Generat
 
 def _visible(rgba: Pixels) -> Pixels:
     return (rgba[..., 3] > VISIBLE).view(np.uint8)
-
-
-def _zoomed(rgba: Pixels, zoom: float) -> Pixels:
-    height, width = rgba.shape[:2]
-    return images.resize(rgba, (max(1, round(width * zoom)), max(1, round(height * zoom))))

@@ -1,0 +1,115 @@
+"""Kernel ridge regression on half-whitened principal components, with a class for the background.
+
+With a few objects of each label, it names unseen ones better than a neural network or a k-NN does, and it
+is solved in one step. A subset of the training windows anchors the kernel (Nyström), which bounds its cost.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from numpy.random import Generator
+
+from foveate.core.arrays import Floats, Indices, StoredFloats, StoredHalves, require_shape
+from foveate.core.graph import Graph, Session, Value
+from foveate.core.learning.losses import softmax
+
+COMPONENTS = 160
+ANCHORS = 1536
+WHITENING = 0.3  # 0 keeps each component's variance and 0.5 evens them out
+SHARPNESS = 1.2  # raising it makes an anchor speak only for windows very like it
+RIDGE = 0.1
+JITTER = 1e-3  # keeps the equations solvable when anchors repeat
+LOGIT_SCALE = 8  # from a regression on 0 and 1 to logits; calibration corrects it
+POWER_ROUNDS = 2
+MOST_ANALYSED = 3000  # windows from which the components are found
+BLOCK = 2048
+
+
+@dataclass(frozen=True, eq=False)
+class KernelClassifier:
+    """`weights` is `(anchors, labels + 1)`; its last column is the background."""
+
+    mean: StoredFloats
+    projection: StoredHalves
+    anchors: StoredHalves
+    weights: StoredFloats
+    kind: Literal["kernel"] = "kernel"
+
+    def __post_init__(self) -> None:
+        require_shape("mean", self.mean, None)
+        require_shape("projection", self.projection, len(self.mean), None)
+        require_shape("anchors", self.anchors, None, self.projection.shape[1])
+        require_shape("weights", self.weights, len(self.anchors), None)
+
+    @property
+    def dimensions(self) -> int:
+        return len(self.mean)
+
+    @property
+    def labels(self) -> int:
+        return int(self.weights.shape[1]) - 1
+
+    def name(self, beliefs: Floats, salience: Floats) -> Floats:
+        scores = [self._scores(beliefs[i : i + BLOCK])[0] for i in range(0, len(beliefs), BLOCK)]
+        return softmax(np.concatenate(scores or [self.weights[:0]]) * np.float32(LOGIT_SCALE))[:, :-1]
+
+    @cached_property
+    def _scores(self) -> Session:
+        graph = Graph()
+        return graph.compile(graph.op("MatMul", self._emit_likeness(graph), self.weights))
+
+    def _emit_likeness(self, graph: Graph) -> Value:
+        """The Gaussian kernel between belief vectors and anchors, both of unit length once projected."""
+        points = _emit_points(graph, self.mean, self.projection.astype(np.float32))
+        cosines = graph.op("MatMul", points, SHARPNESS * self.anchors.T.astype(np.float32))
+        return graph.op("Exp", graph.op("Sub", cosines, np.array(SHARPNESS, np.float32)))
+
+
+def learn(beliefs: Floats, label_ids: Indices, labels: int, rng: Generator) -> KernelClassifier:
+    """`label_ids` holds `labels` for a window of background."""
+    from scipy.linalg import blas, solve  # serving does without SciPy
+
+    order = _in_turns(label_ids, rng)
+    mean, projection = _components(beliefs[order[:MOST_ANALYSED]], rng)
+    anchored = beliefs[order[:ANCHORS]]
+    graph = Graph()
+    anchors = graph.compile(_emit_points(graph, mean, projection))(anchored)[0]
+    weights = np.zeros((len(anchors), labels + 1), np.float32)
+    blank = KernelClassifier(mean, projection.astype(np.float16), anchors.astype(np.float16), weights)
+
+    graph = Graph()
+    likeness = graph.compile(blank._emit_likeness(graph))
+    normal = np.asfortranarray(RIDGE * likeness(anchored)[0] + JITTER * np.eye(len(anchors)))
+    pulls = np.zeros(weights.shape)
+    for start in range(0, len(beliefs), BLOCK):
+        kernel = likeness(beliefs[start : start + BLOCK])[0].astype(np.float64)
+        normal = blas.dsyrk(1, kernel.T, 1, normal, overwrite_c=True)
+        pulls += kernel.T @ (label_ids[start : start + BLOCK, None] == np.arange(labels + 1))
+    return replace(blank, weights=solve(normal, pulls, assume_a="pos", lower=False).astype(np.float32))
+
+
+def _emit_points(graph: Graph, mean: Floats, projection: Floats) -> Value:
+    centred = graph.op("Sub", graph.input([None, len(mean)]), mean)
+    return graph.op("LpNormalization", graph.op("MatMul", centred, projection))
+
+
+def _in_turns(label_ids: Indices, rng: Generator) -> Indices:
+    """A random order in which the labels take turns, so that any first part of it is balanced."""
+    turns = np.empty(len(label_ids))
+    for label in np.unique(label_ids):
+        turns[label_ids == label] = rng.permutation(np.count_nonzero(label_ids == label))
+    return np.argsort(turns, kind="stable")
+
+
+def _components(beliefs: Floats, rng: Generator) -> tuple[Floats, Floats]:
+    """The mean, and the leading principal axes with their whitening, by randomised power iteration."""
+    mean = beliefs.mean(0)
+    centred = beliefs - mean
+    axes = rng.standard_normal((len(mean), min(COMPONENTS, len(mean))), np.float32)
+    for _ in range(POWER_ROUNDS):
+        axes = np.linalg.qr(centred.T @ (centred @ axes))[0]
+    variances, turn = np.linalg.eigh(np.cov((centred @ axes).T))
+    gains = (variances.clip(0) / (variances.max() + 1e-12) + 1e-4) ** -WHITENING
+    return mean, (axes @ turn * gains).astype(np.float32)

@@ -1,0 +1,90 @@
+"""Makes endless training scenes from a few examples, whether cut-outs, boxed photos or both."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, zip_longest
+from typing import Self
+
+import numpy as np
+from numpy.random import Generator
+
+from foveate.core import boxes, cores
+from foveate.core.arrays import Pixels
+from foveate.core.attention.pyramid import Pyramid
+from foveate.core.datasets import clutter, collage, scenes
+from foveate.core.datasets.album import Album
+from foveate.core.datasets.scenes import SCENE_SIDE, Scene
+from foveate.core.datasets.sprites import Sprite, may_mirror
+from foveate.core.examples import Example
+
+BACKGROUNDS = 200
+SMALL_SIDES, SMALL_SHARE = (40, 64, 96, 128), 0.12
+MOST_SPRITES = 10_000  # 800 MB
+MOST_PHOTOS_STUDIED = 100  # for backgrounds, and to decide on mirroring
+CLUTTER_SHARE = 0.15  # of scenes, beside boxed photos, so that unrelated images are known as background
+
+
+@dataclass(frozen=True, eq=False)
+class Studio:
+    """`sprites` has a list for each label that has any. Any number of threads may draw scenes."""
+
+    sprites: Sequence[Sequence[Sprite]]
+    album: Album
+    backgrounds: Sequence[Pixels]
+    mirror: bool
+
+    @classmethod
+    def of(cls, examples: Sequence[Example], labels: Sequence[str], pyramid: Pyramid, rng: Generator) -> Self:
+        ids = {label: i for i, label in enumerate(labels)}
+        shuffled = [examples[i] for i in rng.permutation(len(examples))]
+        album = Album([example for example in shuffled if example.kind == "photo"], labels, pyramid)
+        by_label: dict[str, list[Example]] = {label: [] for label in labels}
+        for example in shuffled:
+            if example.kind != "photo":
+                by_label[example.labels[0]].append(example)
+        in_turns = list(filter(None, chain(*zip_longest(*by_label.values()))))[:MOST_SPRITES]
+        empty = [photo for photo in album.photos if not photo.labels and not len(photo.crowds)]
+        with cores.parallel() as each:
+            sprites = list(each(lambda example: Sprite.of(example, ids[example.labels[0]]), in_turns))
+            sources = clutter.bundled_photos() + list(each(album.pixels, empty[:MOST_PHOTOS_STUDIED]))
+            backgrounds = list(
+                each(lambda rng: clutter.background(sources, SCENE_SIDE, rng), rng.spawn(BACKGROUNDS))
+            )
+            boxed = chain(*each(album.objects, album.photos[:MOST_PHOTOS_STUDIED]))
+            mirror = may_mirror([*((sprite.rgba, sprite.label_id) for sprite in sprites), *boxed], rng)
+        kinds = [[sprite for sprite in sprites if sprite.label_id == i] for i in range(len(labels))]
+        return cls([kind for kind in kinds if kind], album, backgrounds, mirror)
+
+    @property
+    def photo_share(self) -> float:
+        """The share of scenes that are parts of photos."""
+        if not any(photo.labels for photo in self.album.photos):
+            return 0
+        return 0.5 if self.sprites else 1 - CLUTTER_SHARE
+
+    def scenes(self, count: int, rng: Generator) -> list[Scene]:
+        """Mostly of full size, and some as small as the top levels of a pyramid."""
+        sides = np.where(rng.random(count) < SMALL_SHARE, rng.choice(SMALL_SIDES, count), SCENE_SIDE).tolist()
+        with cores.parallel() as each:
+            return list(each(lambda draw: self.scene(*draw), zip(rng.spawn(count), sides, strict=True)))
+
+    def scene(self, rng: Generator, side: int = SCENE_SIDE) -> Scene:
+        if rng.random() < self.photo_share:
+            return self.album.scene(side, self.mirror, rng)
+        return self.pasted(self._any_sprites(rng), rng, side)
+
+    def pasted(self, sprites: Iterator[Sprite], rng: Generator, side: int = SCENE_SIDE) -> Scene:
+        """Clutter, with the next few of `sprites` on it."""
+        left, top = rng.integers(SCENE_SIDE - side + 1, size=2)
+        ground = self.backgrounds[rng.integers(len(self.backgrounds))][top : top + side, left : left + side]
+        objects = [(sprite, size) for size, sprite in zip(scenes.sizes(side, rng), sprites, strict=False)]
+        made = collage.compose(ground, objects, self.mirror, rng)
+        label_ids = np.array([sprite.label_id for sprite in made.sprites], np.int64)
+        sources = [sprite.source for sprite in made.sprites]
+        return Scene(made.rgb, made.owners, made.xyxy, label_ids, sources, boxes.as_boxes([])).in_range()
+
+    def _any_sprites(self, rng: Generator) -> Iterator[Sprite]:
+        """Each label is as likely as any other."""
+        while self.sprites:
+            kind = self.sprites[rng.integers(len(self.sprites))]
+            yield kind[rng.integers(len(kind))]

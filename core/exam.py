@@ -1,0 +1,99 @@
+"""Held-out examples as questions for a detector. Cut-outs are looked for in clutter, as they will be in use."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import cycle
+
+import numpy as np
+from numpy.random import Generator
+
+from foveate.core import boxes, cores, evaluation, examples
+from foveate.core.arrays import Floats
+from foveate.core.boxes import Detections
+from foveate.core.datasets import clutter, collage
+from foveate.core.datasets.sprites import Sprite
+from foveate.core.detector import Detector
+from foveate.core.evaluation import Evaluation, Mistake
+from foveate.core.examples import Example
+from foveate.core.images import Detail, Picture
+
+SIDE = 512
+OBJECTS_A_SCENE, OBJECT_SIDES = 8, (72, 192)
+FEWEST_SCENES, MOST_SCENES = 24, 56
+SCENES_A_LABEL = 2  # raises MOST_SCENES when there are many labels
+EMPTY_EVERY = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    """`cutouts` are the examples that a composed scene's boxes show."""
+
+    example: Example
+    picture: Callable[[Detail | None], Picture]
+    cutouts: Sequence[Example] | None = None
+
+    def answer(self, detector: Detector) -> tuple[Detections, Floats]:
+        """Uncalibrated, with the salience that calibration needs."""
+        if self.example.kind == "photo":
+            return detector.sight(self.picture(detector.detail))
+        shares = detector.shares(self.picture(None))
+        return evaluation.classified(self.example, shares, detector.labels), np.ones(1, np.float32)
+
+
+def questions(held: Sequence[Example], rng: Generator) -> list[Question]:
+    asked = [Question(example, example.picture) for example in held if example.kind != "cutout"]
+    cutouts = [held[i] for i in rng.permutation(len(held)) if held[i].kind == "cutout"]
+    if cutouts:
+        most = max(MOST_SCENES, SCENES_A_LABEL * len({cutout.labels for cutout in cutouts}))
+        deck = cycle(cutouts)
+        hands = [
+            [next(deck) for _ in range(OBJECTS_A_SCENE if (n + 1) % EMPTY_EVERY else 0)]
+            for n in range(min(max(len(cutouts), FEWEST_SCENES), most))
+        ]
+        with cores.parallel() as each:
+            asked += each(lambda draw: _composed(*draw), zip(hands, rng.spawn(len(hands)), strict=True))
+    return asked
+
+
+def marks(
+    held: Sequence[Example],
+    asked: Sequence[Question],
+    found: Sequence[Detections],
+    threshold: float,
+    labels: tuple[str, ...],
+) -> Evaluation:
+    """The evaluation, told in the user's own examples: pasting one many times does not make it many."""
+    scores = evaluation.evaluate([question.example for question in asked], found, threshold)
+    own = unanswered(held, labels)
+    by_id = {question.example.id: question for question in asked}
+    traced = filter(None, (_traced(mistake, by_id[mistake.example]) for mistake in scores.mistakes))
+    mistakes = {(mistake.example, mistake.box): mistake for mistake in reversed(list(traced))}
+    worst_first = tuple(reversed(mistakes.values()))
+    return replace(scores, images=own.images, conclusive=own.conclusive, note=own.note, mistakes=worst_first)
+
+
+def unanswered(held: Sequence[Example], labels: tuple[str, ...]) -> Evaluation:
+    """The evaluation of no detections at all, which still says whether the examples are enough to tell."""
+    nothing = Detections(boxes.as_boxes([]), np.zeros(0, np.float32), np.zeros(0, np.int64), labels)
+    return evaluation.evaluate(held, [nothing] * len(held), 1)
+
+
+def _composed(hand: Sequence[Example], rng: Generator) -> Question:
+    sides = np.sort(np.exp(rng.uniform(*np.log(OBJECT_SIDES), len(hand))))[::-1]
+    objects = [(Sprite.of(cutout, i), side) for i, (cutout, side) in enumerate(zip(hand, sides, strict=True))]
+    made = collage.compose(clutter.background(clutter.bundled_photos(), SIDE, rng), objects, False, rng)
+    shown = [hand[sprite.label_id] for sprite in made.sprites]
+    scene = examples.in_memory(
+        made.rgb, boxes.clip(made.xyxy, SIDE, SIDE), [cutout.labels[0] for cutout in shown]
+    )
+    return Question(scene, lambda _: Picture.of(made.rgb), shown)
+
+
+def _traced(mistake: Mistake, question: Question) -> Mistake | None:
+    """A mistake in a composed scene as one about its cut-out. A false alarm there has no example to show."""
+    if question.cutouts is None:
+        return mistake
+    if mistake.actual is None:
+        return None
+    cutout = question.cutouts[int(boxes.iou(boxes.as_boxes(mistake.box), question.example.xyxy).argmax())]
+    return replace(mistake, example=cutout.id, name=cutout.name, box=(0, 0, *cutout.size))

@@ -1,0 +1,54 @@
+"""The memory of `fast` for images that are labelled as a whole, and so have no figure to find."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from foveate.core.arrays import Floats, Pixels
+from foveate.core.attention import fixation
+from foveate.core.graph import Graph, Session
+from foveate.core.htm import pooling, whitened
+from foveate.core.htm.whitened import Networks
+from foveate.core.seams import Windows
+
+SIDE = 128
+CELLS = SIDE // (fixation.NODE_STEP * whitened.POOL)
+GRID = 3
+LAYOUT_WEIGHT = 0.7
+
+
+@dataclass(frozen=True, eq=False)
+class ViewMemory:
+    """Each network's mean belief on a coarse grid, and which of its beliefs occur together."""
+
+    networks: Networks
+    kind: Literal["view"] = "view"
+
+    @property
+    def dimensions(self) -> int:
+        return sum(n.temporal.size * (GRID**2 + n.temporal.size) for n in self.networks)
+
+    def look(self, image: Pixels, windows: Windows) -> tuple[Windows, Floats]:
+        beliefs = [self._session(views)[0] for views in fixation.views(image, windows.xyxy, SIDE)]
+        return windows, np.concatenate(beliefs or [np.zeros((0, self.dimensions), np.float32)])
+
+    @cached_property
+    def _session(self) -> Session:
+        graph = Graph()
+        pixels = graph.input([None, SIDE, SIDE, 3], np.uint8)
+        parts = []
+        for network in self.networks:
+            beliefs = whitened.emit(graph, (network,), pixels, fixation.NODE_STEP)
+            parts.append(
+                pooling.of_length(graph, pooling.on_grid(graph, beliefs, CELLS, GRID), LAYOUT_WEIGHT)
+            )
+            rows = graph.op("Reshape", beliefs, np.array([0, 0, -1]))
+            rows = graph.op("Sub", rows, graph.op("ReduceMean", rows, np.array([2])))
+            covariance = graph.op("MatMul", rows, graph.op("Transpose", rows, perm=[0, 2, 1]))
+            root = graph.op(
+                "Mul", graph.op("Sign", covariance), graph.op("Sqrt", graph.op("Abs", covariance))
+            )
+            parts.append(pooling.of_length(graph, root, 1))
+        return graph.compile(graph.op("Concat", *parts, axis=1))

@@ -1,0 +1,145 @@
+"""What the classifier of `fast` learns from: the beliefs of windows as attention really finds them."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import TypeVar
+
+import numpy as np
+from numpy.random import Generator
+
+from foveate.core import boxes, cores
+from foveate.core.arrays import Floats
+from foveate.core.attention.learned import LearnedAttention
+from foveate.core.datasets import collage
+from foveate.core.datasets.scenes import Scene
+from foveate.core.datasets.sprites import Sprite
+from foveate.core.datasets.studio import Studio
+from foveate.core.examples import Example
+from foveate.core.progress import Progress
+from foveate.core.recipes.finding import jittered
+from foveate.core.recipes.protocol import Notes
+from foveate.core.seams import Memory, Windows
+
+GROUND = -1
+RIGHT, WRONG = 0.55, 0.35  # a window's IoU with an object; between the two it teaches nothing
+MOST_OBJECTS, MOST_GROUND = 16, 4  # windows of one scene
+SPRITES_A_TASK = 64
+LEAST_CROP = 0.7  # of the sides of an image that is labelled as a whole
+WHOLE_SIDE = 256
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Glimpse:
+    """One window. `label_id` may be `GROUND`; `source` is the id of the example that it is kept with."""
+
+    beliefs: Floats
+    label_id: int
+    source: str
+
+
+@dataclass(frozen=True, eq=False)
+class Onlooker:
+    """`key` identifies the attention and the memory, since notes hold only for those that made them."""
+
+    attention: LearnedAttention
+    memory: Memory
+    key: str
+
+    def of_sprites(
+        self, studio: Studio, count: int, notes: Notes, rng: Generator, progress: Progress
+    ) -> list[Glimpse]:
+        """About `count` views of cut-outs, as many of each label. Only those without notes are computed."""
+        deck: list[Sprite] = []
+        for kind in studio.sprites:
+            views = round(count / len(studio.sprites) / len(kind)) or 1
+            for sprite in kind:
+                noted = len(notes.get(self._page(sprite.source, ground=False), ()))
+                deck += [sprite] * (views - noted if 3 * noted < views else 0)
+        order = rng.permutation(len(deck))
+        hands = [
+            [deck[i] for i in order[n : n + SPRITES_A_TASK]] for n in range(0, len(deck), SPRITES_A_TASK)
+        ]
+
+        def play(hand: list[Sprite], rng: Generator) -> Iterator[Glimpse]:
+            left = iter(hand)
+            for first in left:
+                yield from self._in_scene(studio.pasted(chain([first], left), rng), rng)
+
+        pages = defaultdict(list)
+        for glimpse in _gathered(play, hands, rng, progress):
+            pages[self._page(glimpse.source, glimpse.label_id == GROUND)].append(glimpse.beliefs)
+        for page, rows in pages.items():
+            notes[page] = np.array([*notes.get(page, ()), *rows], np.float16)
+        return [
+            Glimpse(beliefs, label_id, sprite.source)
+            for sprite in chain(*studio.sprites)
+            for label_id in (sprite.label_id, GROUND)
+            for beliefs in notes.get(self._page(sprite.source, label_id == GROUND), ())
+        ]
+
+    def of_scenes(self, scenes: Sequence[Scene], rng: Generator, progress: Progress) -> list[Glimpse]:
+        return _gathered(self._in_scene, scenes, rng, progress)
+
+    def of_wholes(
+        self,
+        wholes: Sequence[tuple[Example, int]],
+        views: int,
+        mirror: bool,
+        rng: Generator,
+        progress: Progress,
+    ) -> list[Glimpse]:
+        """Each image with its label as it is, and then as parts of it."""
+
+        def look(whole: tuple[Example, int], rng: Generator) -> Iterator[Glimpse]:
+            rgb = whole[0].picture(lambda *size: WHOLE_SIDE / min(size)).rgb
+            size = np.array(rgb.shape[1::-1])
+            for view in range(views):
+                kept = size * (rng.uniform(LEAST_CROP, 1, 2) if view > 1 else 1)
+                corner = rng.uniform(0, size - kept)
+                shown = collage.relit(rgb, rng) if view > 1 else rgb
+                shown = np.ascontiguousarray(shown[:, ::-1]) if mirror and view % 2 else shown
+                window = Windows(boxes.as_boxes([*corner, *(corner + kept)]), np.ones(1, np.float32))
+                yield Glimpse(self.memory.look(shown, window)[1][0], whole[1], whole[0].id)
+
+        return _gathered(look, wholes, rng, progress)
+
+    def _in_scene(self, scene: Scene, rng: Generator) -> Iterator[Glimpse]:
+        """Attention's best window on each object, or a likely one if it has none, and its worst errors."""
+        proposed = self.attention.windows_at_one_level(scene.rgb)
+        overlaps = boxes.iou(proposed.xyxy, scene.xyxy)
+        objects = rng.permutation(len(scene.xyxy))[:MOST_OBJECTS]
+        on_objects = jittered(scene.xyxy[objects], rng)
+        if overlaps.size:
+            found = overlaps[:, objects].max(0) > WRONG
+            on_objects[found] = proposed.xyxy[overlaps[:, objects].argmax(0)[found]]
+        astray = np.flatnonzero(overlaps.max(1, initial=0) < WRONG)
+        astray = astray[np.argsort(-proposed.salience[astray])][:MOST_GROUND]
+        xyxy = np.concatenate([on_objects, proposed.xyxy[astray]])
+        seen, beliefs = self.memory.look(scene.rgb, Windows(xyxy, np.ones(len(xyxy), np.float32)))
+
+        overlaps = boxes.iou(seen.xyxy, scene.xyxy)
+        doubts = boxes.intersections(seen.xyxy, scene.vague).max(1, initial=0) > 0.5 * boxes.areas(seen.xyxy)
+        for row, overlap, doubt in zip(beliefs, overlaps, doubts, strict=True):
+            if overlap.max(initial=0) >= RIGHT:
+                yield Glimpse(row, int(scene.label_ids[overlap.argmax()]), scene.sources[overlap.argmax()])
+            elif overlap.max(initial=0) < WRONG and not doubt:
+                yield Glimpse(row, GROUND, scene.sources[0] if scene.sources else "")
+
+    def _page(self, source: str, ground: bool) -> str:
+        return f"{source} {self.key} {'ground' if ground else 'object'}"
+
+
+def _gathered(
+    look: Callable[[T, Generator], Iterator[Glimpse]], tasks: Sequence[T], rng: Generator, progress: Progress
+) -> list[Glimpse]:
+    glimpses = []
+    with cores.parallel() as each:
+        drawn = zip(tasks, rng.spawn(len(tasks)), strict=True)
+        for done, part in enumerate(each(lambda pair: list(look(*pair)), drawn), 1):
+            glimpses += part
+            progress(done / len(tasks), "learning to name")
+    return glimpses

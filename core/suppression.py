@@ -1,0 +1,60 @@
+"""One box for each object: of detections that overlap, the strongest stays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from foveate.core import boxes
+from foveate.core.arrays import Floats, Indices
+from foveate.core.boxes import Boxes
+from foveate.core.examples import Example
+
+BLOCK = 256
+RARE = 98  # the percentile of the examples' overlaps that is still allowed
+SLACK = 0.05
+MOST_IOU = 0.7
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+@dataclass(frozen=True)
+class Suppression:
+    """Two boxes are one object if their IoU is above `iou`, or more than `inside` of either is in the other."""
+
+    iou: Share = 0.45
+    inside: Share = 0.7
+
+    @classmethod
+    def for_examples(cls, examples: Sequence[Example]) -> "Suppression":
+        """Allows as much overlap as the examples' objects have, such as a logo on a labelled bottle."""
+        worst = []
+        for example in examples:
+            if len(xyxy := example.xyxy[:BLOCK]) > 1:
+                overlaps = np.array(_overlaps(xyxy, xyxy))
+                worst.append((overlaps * (1 - np.eye(len(xyxy)))).max(2))
+        if not worst:
+            return cls()
+        iou, inside = np.percentile(np.concatenate(worst, 1), RARE, axis=1) + SLACK
+        return cls(float(np.clip(iou, cls.iou, MOST_IOU)), float(np.clip(inside, cls.inside, 1)))
+
+    def survivors(self, xyxy: Boxes, strength: Floats) -> Indices:
+        """Strongest first."""
+        order = np.argsort(-strength, kind="stable")
+        alive = np.ones(len(order), bool)
+        for start in range(0, len(order), BLOCK):
+            iou, inside = _overlaps(xyxy[order[start : start + BLOCK]], xyxy[order[start:]])
+            clashes: NDArray[np.bool_] = np.triu((iou > self.iou) | (inside > self.inside), 1)
+            for row in np.flatnonzero(clashes.any(1)):
+                if alive[start + row]:
+                    alive[start:] &= ~clashes[row]
+        return order[alive]
+
+
+def _overlaps(a: Boxes, b: Boxes) -> tuple[Floats, Floats]:
+    """The shared area of each pair, over their union and over the smaller one."""
+    shared, first, second = boxes.intersections(a, b), boxes.areas(a)[:, None] + 1e-3, boxes.areas(b) + 1e-3
+    return shared / (first + second - shared), shared / np.minimum(first, second)

@@ -1,0 +1,138 @@
+"""One recipe on trial: trained without some examples, then calibrated and scored on those."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from foveate.core import cores, evaluation, exam, holdout, matching
+from foveate.core.arrays import Floats, Indices
+from foveate.core.boxes import Detections
+from foveate.core.calibration import Calibration
+from foveate.core.detector import Detector
+from foveate.core.evaluation import Evaluation
+from foveate.core.examples import Example
+from foveate.core.holdout import Fold
+from foveate.core.progress import Progress, span
+from foveate.core.recipes.protocol import Notes, Recipe
+from foveate.core.training_cache import Attempt, Attempts, Cache, digests
+
+FOLDS = 4
+LEARNING_SHARE = 0.9  # of the time of one fold
+
+
+@dataclass(frozen=True, eq=False)
+class Syllabus:
+    """The examples of one training. `sources` numbers them so that copies of one image share a number."""
+
+    examples: Sequence[Example]
+    labels: tuple[str, ...]
+    sources: Indices
+    seed: int
+
+    def chosen(self, indices: Indices) -> list[Example]:
+        return [self.examples[i] for i in indices]
+
+    def folds(self, most: int) -> list[Fold]:
+        """One fold, or as many more as it takes for the held-out examples to tell something."""
+        folds = holdout.folds(self.examples, self.sources, FOLDS, self.seed)[:most]
+        for count in range(1, len(folds)):
+            held = self.chosen(np.concatenate([fold.held for fold in folds[:count]]))
+            if exam.unanswered(held, self.labels).conclusive:
+                return folds[:count]
+        return folds
+
+    def unseen_by(self, attempt: Attempt, fold: Fold) -> Fold:
+        """The fold, with what an earlier attempt has learned from moved out of its held-out part."""
+        seen = set(attempt.seen)
+        known = np.isin(self.sources[fold.held], self.sources[[e.id in seen for e in self.examples]])
+        returned = np.intersect1d(fold.held[known], holdout.trainable(self.examples))
+        return Fold(np.union1d(fold.train, returned), fold.held[~known])
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """`detector` is the first fold's, with the calibration and threshold that all folds chose."""
+
+    recipe: Recipe
+    detector: Detector
+    evaluation: Evaluation
+    attempts: Attempts
+    notes: Notes
+    is_whole: bool
+
+    def finish(self, syllabus: Syllabus, progress: Progress) -> Detector:
+        """The detector to serve: fitted on the held-out examples too."""
+        if self.is_whole:
+            return self.detector
+        examples = syllabus.chosen(holdout.trainable(syllabus.examples))
+        rng = np.random.default_rng([syllabus.seed, FOLDS])
+        final = self.recipe.learn(examples, syllabus.labels, rng, progress, self.detector, self.notes)
+        return replace(final, calibration=self.detector.calibration, threshold=self.detector.threshold)
+
+
+def run(recipe: Recipe, syllabus: Syllabus, cache: Cache, progress: Progress) -> Trial:
+    earlier, notes = cache.load(syllabus.seed)
+    folds = syllabus.folds(recipe.most_folds)
+    attempts: list[Attempt] = []
+    held: list[Example] = []
+    asked: list[exam.Question] = []
+    answers: list[tuple[Detections, Floats]] = []
+    for n, fold in enumerate(folds):
+        step = span(progress, n / len(folds), (n + 1) / len(folds))
+        start = earlier[n] if n < len(earlier) and earlier[n].suits(syllabus.chosen(fold.train)) else None
+        if start and 2 * len((unseen := syllabus.unseen_by(start, fold)).held) >= len(fold.held):
+            folds[n] = fold = unseen
+        else:
+            start = None
+        taught, rng = syllabus.chosen(fold.train), np.random.default_rng([syllabus.seed, n])
+        detector = recipe.learn(
+            taught,
+            syllabus.labels,
+            rng,
+            span(step, 0, LEARNING_SHARE),
+            start.detector if start else None,
+            notes,
+        )
+        seen = tuple({example.id for example in taught}.union(start.seen if start else ()))
+        attempts.append(Attempt(detector, seen, start.basis if start else digests(taught)))
+
+        held += syllabus.chosen(fold.held)
+        # The same questions for every recipe, so that their scores compare.
+        questions = exam.questions(syllabus.chosen(fold.held), np.random.default_rng([syllabus.seed, n, 1]))
+        asked += questions
+        answers += _answers(detector, questions, span(step, LEARNING_SHARE, 1))
+
+    detector, examples = attempts[0].detector, [question.example for question in asked]
+    if detector.calibration and answers:
+        detector = replace(detector, calibration=_fitted(detector.calibration, examples, answers))
+    found = [detector.calibrated(*answer) for answer in answers]
+    if detector.calibration:
+        detector = replace(detector, threshold=evaluation.best_threshold(examples, found, detector.threshold))
+    scores = exam.marks(held, asked, found, detector.threshold, syllabus.labels)
+    is_whole = len(folds[0].train) == len(holdout.trainable(syllabus.examples))
+    return Trial(recipe, detector, scores, Attempts(tuple(attempts), syllabus.seed), notes, is_whole)
+
+
+def _answers(
+    detector: Detector, asked: Sequence[exam.Question], progress: Progress
+) -> list[tuple[Detections, Floats]]:
+    answers = []
+    with cores.parallel() as each:
+        for answer in each(lambda question: question.answer(detector), asked):
+            answers.append(answer)
+            progress(len(answers) / len(asked), "scoring on held-out examples")
+    return answers
+
+
+def _fitted(
+    calibration: Calibration, examples: Sequence[Example], answers: Sequence[tuple[Detections, Floats]]
+) -> Calibration:
+    shares, salience, right = [], [], []
+    for example, (found, salient) in zip(examples, answers, strict=True):
+        hit = matching.match(found, example.xyxy, example.labels) >= 0
+        counted = hit | ~matching.in_crowd(found.xyxy, example.crowds)
+        shares.append(found.confidence[counted])
+        salience.append(salient[counted])
+        right.append(hit[counted])
+    return calibration.fitted(np.concatenate(shares), np.concatenate(salience), np.concatenate(right))
