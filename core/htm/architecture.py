@@ -1,5 +1,6 @@
 """The shape of an HTM network before it has learned, and how a network of that shape learns."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated
@@ -12,12 +13,13 @@ from foveate.core.htm import spatial_pooler, temporal_pooler
 from foveate.core.htm.explorer import random_walk
 from foveate.core.htm.network import WINDOW, Grid, Level, Network, Node, Sensor, sense
 from foveate.core.htm.temporal_pooler import Inference
-from foveate.core.progress import Progress, silent
+from foveate.core.progress import Progress, silent, span
 from foveate.core.sensors.fields import flatten, tile
 
 STEPS = 12  # of one walk
 PATTERNS_PER_CENTRE = 200  # that the walks should show a node
-MAX_WALKS = 320
+MIN_WALKS, MAX_WALKS = 80, 320  # even a small codebook needs a variety of windows
+MAX_VALUES = 2**26  # of all patterns that a level learns from: 256 MB
 CODEBOOK_SAMPLE = 20_000
 
 
@@ -53,19 +55,12 @@ def learn(
     levels: tuple[Level, ...] = ()
     for plan in plans:
         below = Network(sensor, levels) if levels else None
-        pooled = plan.grid**2 if plan.shared else 1
-        walks = min(MAX_WALKS, -(-PATTERNS_PER_CENTRE * plan.centres // (pooled * STEPS)))
-        walks = max(walks, min(len(windows), MAX_WALKS // 4))  # a small codebook still needs variety
-        seen = []
-        for i in np.resize(rng.permutation(len(windows)), walks):
-            progress((len(levels) + len(seen) / walks / 2) / len(plans), "exploring")
-            seen.append(_watch(windows[i], sensor, below, plan.grid, rng))
-        sequences = np.stack(seen, 1)
-        del seen
+        part = span(progress, len(levels) / len(plans), (len(levels) + 1) / len(plans))
+        sequences = _explore(windows, sensor, below, plan, rng, span(part, 0, 0.5))
         nodes: list[Node] = []
         sources = [sequences.reshape(-1, *sequences.shape[2:])] if plan.shared else list(sequences)
         for source in sources:
-            progress((len(levels) + (1 + len(nodes) / len(sources)) / 2) / len(plans), "pooling")
+            part((1 + len(nodes) / len(sources)) / 2, "pooling")
             nodes.append(learn_node(source, plan, rng))
         levels += (Level(plan.grid, tuple(nodes)),)
     return Network(sensor, levels)
@@ -78,6 +73,29 @@ def learn_node(sequences: Floats, plan: LevelPlan, rng: np.random.Generator) -> 
     spatial = spatial_pooler.learn(sample, plan.centres, plan.spread, rng)
     winners = spatial.winners(sequences)
     return Node(spatial, temporal_pooler.learn(winners, len(spatial.centres), plan.groups, plan.inference))
+
+
+def _explore(
+    windows: Pixels,
+    sensor: Sensor,
+    below: Network | None,
+    plan: LevelPlan,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> Floats:
+    """Patterns in time, `(nodes, walks, steps, dimensions)`. Shared nodes need only some of each walk's."""
+    places = plan.grid**2
+    wanted = math.ceil(PATTERNS_PER_CENTRE * plan.centres / STEPS)  # sequences for one codebook
+    walks = min(max(wanted // places if plan.shared else wanted, MIN_WALKS), MAX_WALKS)
+    nodes = min(math.ceil(wanted / walks), places) if plan.shared else places
+    dimensions = _watch(windows[0], sensor, below, plan.grid, rng).shape[-1]
+    walks = min(walks, MAX_VALUES // (nodes * STEPS * dimensions))
+    sequences = np.empty((nodes, walks, STEPS, dimensions), np.float32)
+    for walk, i in enumerate(np.resize(rng.permutation(len(windows)), walks)):
+        progress(walk / walks, "exploring")
+        chosen = np.sort(rng.permutation(places)[:nodes])
+        sequences[:, walk] = _watch(windows[i], sensor, below, plan.grid, rng)[chosen]
+    return sequences
 
 
 def _watch(

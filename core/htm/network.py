@@ -54,7 +54,7 @@ class Level:
     def inputs(self) -> int:
         return int(self.nodes[0].spatial.centres.shape[1])
 
-    @property
+    @cached_property
     def outputs(self) -> int:
         """The groups of one node. A node that saw too little to fill them all answers 0 for the rest."""
         return max(node.temporal.size for node in self.nodes)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import cv2
 import numpy as np
@@ -21,6 +21,7 @@ from foveate.core.htm.architecture import LevelPlan
 from foveate.core.htm.network import MAX_LEVELS, WINDOW, Sensor, require_tree
 from foveate.core.htm.parallel import BATCH, MAX_NETWORKS, ParallelNetworks, cut_window
 from foveate.core.progress import Progress, silent, span
+from foveate.core.recipes.protocol import Notes
 from foveate.core.sensors.colour import ColourPatches
 from foveate.core.sensors.edges import Canny
 from foveate.core.sensors.texture import Gld
@@ -47,6 +48,7 @@ class PaperRecipe:
     )
     levels: Annotated[tuple[LevelPlan, ...], Field(min_length=1, max_length=MAX_LEVELS)] = (LevelPlan(),)
     neighbours: Neighbours = 2
+    most_folds: ClassVar[int] = 3
 
     def __post_init__(self) -> None:
         require_tree([level.grid for level in self.levels])
@@ -63,22 +65,34 @@ class PaperRecipe:
         rng: np.random.Generator,
         progress: Progress = silent,
         start: Detector | None = None,
+        notes: Notes | None = None,
     ) -> Detector:
         """Learn from cut-outs, labelled windows and the boxes of photos. Negative examples have no use.
 
-        Nothing of `start` is kept: the result depends on the examples and `rng` alone.
+        Nothing of `start` or `notes` is used: the result depends on the examples and `rng` alone.
         """
         dimensions = len(self.sensors) * self.levels[-1].grid ** 2 * self.levels[-1].groups
         limit = min(MAX_WINDOWS, coupled_knn.MAX_VALUES // dimensions)
         windows, label_ids = training_windows(examples, labels, limit, rng, span(progress, 0, 0.15))
-        memory = self.learn_memory(windows, rng, span(progress, 0.15, 0.55))
-        classifier = self.learn_classifier(memory, windows, label_ids, len(labels), span(progress, 0.55, 1))
+        return self.learn_windows(windows, label_ids, labels, rng, span(progress, 0.15, 1))
+
+    def learn_windows(
+        self,
+        windows: Pixels,
+        label_ids: Indices,
+        labels: tuple[str, ...],
+        rng: np.random.Generator,
+        progress: Progress = silent,
+    ) -> Detector:
+        """Learn from windows `(n, 128, 128, 3)`, whose `label_ids` index `labels`."""
+        memory = self.learn_memory(windows, rng, span(progress, 0, 0.4))
+        classifier = self.learn_classifier(memory, windows, label_ids, len(labels), span(progress, 0.4, 1))
         return Detector(labels, Saliency(), memory, classifier, threshold=0)
 
     def learn_memory(
         self, windows: Pixels, rng: np.random.Generator, progress: Progress = silent
     ) -> ParallelNetworks:
-        """Each network learns alone, from the same windows `(n, 128, 128, 3)`."""
+        """Each network learns alone, from the same windows."""
         share = 1 / len(self.sensors)
         networks = (
             architecture.learn(sensor, self.levels, windows, rng, span(progress, i * share, (i + 1) * share))

@@ -1,0 +1,1 @@
+"""The experiments of both papers, and some that they did not run."""
