@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from foveate.app.cli import serve
+from foveate.app.cli import detect, models, output, search, serve, train
 from foveate.core.errors import FoveateError
 
 app = typer.Typer(
@@ -14,12 +14,23 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (serve.serve, serve.worker):
+for command in (
+    serve.serve,
+    serve.worker,
+    detect.detect,
+    detect.classify,
+    train.train,
+    train.evaluate,
+    search.index,
+    search.search,
+):
     app.command()(command)
+app.add_typer(models.app, name="models")
 
 
 def main() -> None:
     try:
         app(prog_name="foveate")
-    except FoveateError as error:
-        sys.exit(f"Error: {error}")
+    except (FoveateError, OSError) as error:
+        output.tell(f"Error: {error}")
+        sys.exit(1)

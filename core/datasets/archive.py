@@ -47,6 +47,10 @@ class Skipped:
     file: str
     reason: str
 
+    def __post_init__(self) -> None:
+        # A reason may quote JSON, whose escapes can spell text that no reply could encode.
+        object.__setattr__(self, "reason", self.reason.encode(errors="replace").decode())
+
 
 class Archive:
     """`names` are sorted, with forward slashes and composed accents, and without hidden or system files.
@@ -104,7 +108,7 @@ class Archive:
 
     def _add(self, raw_name: str, entry: zipfile.ZipInfo | Path) -> None:
         parts = path_parts(raw_name)
-        if not parts or any(part.startswith(".") or part.lower() in JUNK for part in parts):
+        if not parts or any(map(is_junk, parts)):
             return
         name = "/".join(parts)
         if isinstance(entry, zipfile.ZipInfo) and stat.S_ISLNK(entry.external_attr >> 16):
@@ -116,6 +120,11 @@ class Archive:
 def require_within(size: int, limit: int) -> None:
     if size > limit:
         raise TooLarge(f"The file is larger than the limit of {limit / 2**20:g} MB.")
+
+
+def is_junk(name: str) -> bool:
+    """Whether a file or folder is hidden, or was put there by the operating system."""
+    return name.startswith(".") or name.lower() in JUNK
 
 
 def path_parts(name: str) -> list[str]:

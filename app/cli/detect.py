@@ -1,0 +1,113 @@
+"""`foveate detect` and `foveate classify`."""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+from typer import Option
+
+from foveate.app.cli.options import Format, FormatOption, Images, ModelOption, Url, backend
+from foveate.core.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+T = TypeVar("T", bound="BaseModel")
+
+
+def detect(
+    paths: Images,
+    model: ModelOption = "demo",
+    min_confidence: Annotated[float | None, Option(help="By default, the model's own threshold.")] = None,
+    label: Annotated[
+        list[str] | None, Option(metavar="LABEL", help="Only this label; may be repeated.")
+    ] = None,
+    max_detections: Annotated[int | None, Option(help="Only this many of the most confident.")] = None,
+    region: Annotated[str | None, Option(metavar="X0,Y0,X1,Y1", help="Only objects centred in it.")] = None,
+    format: FormatOption = Format.json,
+    draw: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Also save each image with its boxes.")
+    ] = None,
+    url: Url = None,
+) -> None:
+    """Find and name the objects in images."""
+    from foveate.app import schemas, sources
+    from foveate.app.cli import files
+    from foveate.app.services import tables
+
+    given = {
+        "min_confidence": min_confidence,
+        "labels": label,
+        "max_detections": max_detections,
+        "region": region,
+    }
+    options = sources.checked(schemas.DetectOptions, **given).model_dump()
+    found = files.expand(paths, leave_out=draw)
+    drawings = _drawings(found, draw) if draw else {}
+    with backend(url) as service:
+        if unknown := set(label or ()).difference(known := service.labels(model)):
+            raise InvalidInput(f"The model has no label {min(unknown)!r}. It has {', '.join(known)}.")
+
+        def work(file: Path) -> schemas.DetectResult:
+            result = service.detect(files.source(file), model, **options)
+            if draw:
+                result.save(drawings[file])
+            return result
+
+        _report(files.each(found, work, "detecting"), format, tables.CSV_COLUMNS, tables.csv_rows)
+
+
+def classify(
+    paths: Images, model: ModelOption = "demo", format: FormatOption = Format.json, url: Url = None
+) -> None:
+    """Name each image as a whole. CSV has only the best label."""
+    from foveate.app.cli import files
+
+    found = files.expand(paths)
+    with backend(url) as service:
+        service.labels(model)  # a wrong model is one error, not one for each file
+        outcomes = files.each(found, lambda file: service.classify(files.source(file), model), "classifying")
+        _report(
+            outcomes, format, ("label", "confidence"), lambda r: [(r.labels[0].label, r.labels[0].confidence)]
+        )
+
+
+def _report(
+    outcomes: Iterable[tuple[Path, T | InvalidInput]],
+    format: Format,
+    columns: Iterable[str],
+    rows: Callable[[T], Iterable[Iterable[Any]]],
+) -> None:
+    """JSON has a line for a bad file too, so that there is one for each input."""
+    from foveate.app.cli import files
+    from foveate.app.services.tables import to_csv
+
+    if format == Format.csv:
+        sys.stdout.write(to_csv([("file", *columns)]))
+    for file, outcome in outcomes:
+        if format == Format.json:
+            fields = {"error": str(outcome)} if isinstance(outcome, InvalidInput) else outcome.model_dump()
+            print(json.dumps({"file": files.name(file)} | fields, ensure_ascii=False))
+        elif not isinstance(outcome, InvalidInput):
+            sys.stdout.write(to_csv((files.name(file), *row) for row in rows(outcome)))
+        sys.stdout.flush()
+
+
+def _drawings(found: list[Path], folder: Path) -> dict[Path, Path]:
+    """Where each drawing goes. They keep the inputs' tree of folders, so that none overwrites another."""
+    absolute = {file: Path(os.path.abspath(file)) for file in found}  # noqa: PTH100 (it must not follow links)
+    root = os.path.commonpath([path.parent for path in absolute.values()])
+    names = {
+        file: "stdin" if str(file) == "-" else str(path.relative_to(root)) for file, path in absolute.items()
+    }
+    drawings = {file: folder / (n if n.lower().endswith(".jpg") else f"{n}.jpg") for file, n in names.items()}
+    if not {path.resolve() for path in drawings.values()}.isdisjoint(path.resolve() for path in found):
+        raise InvalidInput(
+            f"The drawings in {folder} would replace the images themselves. Choose another folder."
+        )
+    for parent in {path.parent for path in drawings.values()}:
+        parent.mkdir(parents=True, exist_ok=True)
+    return drawings

@@ -1,0 +1,71 @@
+"""The image files that a command's arguments stand for, and going through them past the bad ones."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+import typer
+
+from foveate.app.cli import output
+from foveate.app.cli.options import SOME_FILES_FAILED
+from foveate.core import cores, images
+from foveate.core.datasets.archive import is_junk
+from foveate.core.errors import InvalidInput
+
+STANDARD_INPUT = Path("-")
+
+T = TypeVar("T")
+
+
+def expand(paths: Sequence[Path], leave_out: Path | None = None) -> list[Path]:
+    """Each folder gives its images at any depth, in order. Any other argument is taken for an image."""
+    found = []
+    for path in paths:
+        found += _images_in(path, leave_out and leave_out.resolve()) if path.is_dir() else [path]
+    if not found:
+        raise InvalidInput(f"There are no images in {', '.join(map(str, paths))}.")
+    return list(dict.fromkeys(found))
+
+
+def source(file: Path) -> Path | bytes:
+    return sys.stdin.buffer.read() if file == STANDARD_INPUT else file
+
+
+def name(file: Path) -> str:
+    """A name that JSON and CSV can hold, whatever bytes the file system has."""
+    return os.fsencode(file).decode(errors="replace")
+
+
+def each(
+    files: Sequence[Path], work: Callable[[Path], T], stage: str
+) -> Iterator[tuple[Path, T | InvalidInput]]:
+    """Work on every core, with the outcomes in order. At the end, exits with an error if any file failed."""
+
+    def attempt(file: Path) -> T | InvalidInput:
+        try:
+            return work(file)
+        except InvalidInput as error:
+            return InvalidInput(str(error))  # without its traceback, which holds the image
+
+    failed = 0
+    with output.progress_bar() as progress, cores.parallel() as parallel:
+        for done, (file, outcome) in enumerate(zip(files, parallel(attempt, files), strict=True), 1):
+            progress(done / len(files), stage)
+            if isinstance(outcome, InvalidInput):
+                failed += 1
+                output.tell(f"{name(file)}: {outcome}")
+            yield file, outcome
+    if failed:
+        output.tell(f"{failed} of {len(files)} files failed.")
+        raise typer.Exit(1 if failed == len(files) else SOME_FILES_FAILED)
+
+
+def _images_in(root: Path, leave_out: Path | None) -> Iterator[Path]:
+    for folder, subfolders, files in os.walk(root):
+        subfolders[:] = sorted(
+            s for s in subfolders if not is_junk(s) and Path(folder, s).resolve() != leave_out
+        )
+        paths = (Path(folder, file) for file in sorted(files) if not is_junk(file))
+        yield from (path for path in paths if path.suffix.lower() in images.SUFFIXES)

@@ -1,0 +1,105 @@
+"""What the commands ask of `foveate.Client`, done in this process on the data folder instead."""
+
+from pathlib import Path
+from typing import Any
+
+from foveate.app import library, schemas, sources
+from foveate.app.results import Result
+from foveate.app.schemas import JobResult
+from foveate.app.services import examples, training
+from foveate.app.services.installation import Installation
+from foveate.app.services.uploads import archive_limits
+from foveate.app.settings import Settings
+from foveate.app.sources import File, checked
+from foveate.core.datasets.archive import Archive
+from foveate.core.progress import Progress, span
+
+
+class Local:
+    """Only what stores something makes the data folder."""
+
+    def __init__(self) -> None:
+        self._settings = Settings.load()
+        self._loaded: dict[str, library.Model] = {}
+
+    def labels(self, model: str) -> list[str]:
+        return list(self._model(model).labels)
+
+    def detect(self, image: File, model: str, **options: Any) -> Result:
+        return self._model(model).detect(image, **options)
+
+    def classify(self, image: File, model: str) -> schemas.ClassifyResult:
+        return self._model(model).classify(image)
+
+    def train(self, name: str, dataset: Path | None, *, progress: Progress, **given: Any) -> JobResult:
+        options, imported = checked(schemas.TrainOptions, **given), None
+        training.recipe(options)
+        with Installation(self._settings) as installation:
+            installation.models.require_changeable(name)
+            if dataset:
+                with library.open_dataset(dataset, self._settings, progress) as read:
+                    storing = span(progress, library.READING_SHARE, library.READING_SHARE)
+                    imported = installation.examples.import_dataset(name, read, storing)
+            made = installation.training.run(name, options, span(progress, library.READING_SHARE, 1))
+        about = made.model_dump(include={"version", "preset", "reason", "evaluation"})
+        return JobResult(model=name, imported=imported, **about)
+
+    def evaluate(self, model: str, dataset: Path, *, progress: Progress) -> JobResult:
+        loaded = self._model(model)
+        with library.open_dataset(dataset, self._settings, progress) as read:
+            scores = loaded.score(read, progress)
+        about = {"model": loaded.name, "version": loaded.version, "preset": loaded.preset}
+        return JobResult.model_validate(about | {"imported": examples.summary(read), "evaluation": scores})
+
+    def models(self) -> list[schemas.ModelInfo]:
+        with library.look_into(self._settings) as installation:
+            return installation.models.all().models
+
+    def model(self, name: str) -> schemas.ModelInfo:
+        with library.look_into(self._settings) as installation:
+            return installation.models.get(name)
+
+    def serve_version(self, name: str, version: int) -> schemas.ModelInfo:
+        with library.look_into(self._settings) as installation:
+            return installation.models.serve(name, version)
+
+    def download_model(self, model: str) -> bytes:
+        with library.look_into(self._settings) as installation:
+            return installation.registry.file(model)[1]
+
+    def upload_model(self, name: str, file: File) -> schemas.ModelInfo:
+        data = sources.file_bytes(file)
+        with Installation(self._settings) as installation:
+            return installation.models.upload(name, data)
+
+    def delete_model(self, name: str) -> None:
+        with library.look_into(self._settings) as installation:
+            installation.models.delete(name)
+
+    def put_collection(self, name: str, **options: str | None) -> schemas.CollectionInfo:
+        with Installation(self._settings) as installation:
+            info, created = installation.collections.put(name, checked(schemas.CollectionOptions, **options))
+            if info.model and not created:  # no worker may be running to apply a newer model
+                installation.indexing.relabel(name)
+            return info
+
+    def index(self, collection: str, images: Path, *, progress: Progress) -> JobResult:
+        with (
+            Archive(images, archive_limits(self._settings)) as archive,
+            Installation(self._settings) as installation,
+        ):
+            imported = installation.indexing.import_archive(collection, archive, progress)
+        return JobResult(collection=collection, imported=imported)
+
+    def search(self, collection: str, image: File | None, **options: Any) -> list[schemas.Match]:
+        query, data = (
+            checked(schemas.SearchQuery, **options),
+            None if image is None else sources.file_bytes(image),
+        )
+        with library.look_into(self._settings) as installation:
+            return installation.search.search(collection, data, query).results
+
+    def _model(self, model: str) -> library.Model:
+        if model not in self._loaded:
+            self._loaded[model] = library.load(model)
+        return self._loaded[model]

@@ -1,0 +1,53 @@
+"""`foveate train` and `foveate evaluate`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from foveate.app.cli import output
+from foveate.app.cli.options import ModelOption, Url, backend
+
+DATASET = "A folder or zip: a folder for each class, or photos with labels in any format that Foveate reads."
+
+
+class Preset(StrEnum):
+    auto = "auto"
+    fast = "fast"
+    deep = "deep"
+    paper = "paper"
+
+
+def train(
+    name: Annotated[str, Argument(help="The model, which is made if it is new.")],
+    dataset: Annotated[Path | None, Argument(help=DATASET, exists=True)] = None,
+    preset: Annotated[Preset, Option(help="`auto` keeps what scores best.")] = Preset.auto,
+    seed: Annotated[int, Option(help="The same seed and examples give the same model.")] = 0,
+    network: Annotated[
+        str | None, Option(metavar="JSON", help="The papers' system with these parts.")
+    ] = None,
+    url: Url = None,
+) -> None:
+    """Add examples to a model, and train a new version on all of them."""
+    with backend(url) as service, output.progress_bar() as progress:
+        result = service.train(
+            name, dataset, progress=progress, preset=preset.value, seed=seed, network=network
+        )
+    output.tell_imported(result.imported)
+    output.tell(f"Trained {result.model}@{result.version} with the preset {result.preset}. {result.reason}")
+    output.tell_scores(result.evaluation)
+    output.job_result(result)
+
+
+def evaluate(
+    dataset: Annotated[Path, Argument(help=DATASET, exists=True)],
+    model: ModelOption = "demo",
+    url: Url = None,
+) -> None:
+    """Score a model on labelled images."""
+    with backend(url) as service, output.progress_bar() as progress:
+        result = service.evaluate(model, dataset, progress=progress)
+    output.tell_imported(result.imported)
+    output.tell_scores(result.evaluation)
+    output.job_result(result)

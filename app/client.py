@@ -1,0 +1,285 @@
+"""A client for the service, with the same typed results as a model in your own process."""
+
+import io
+import json
+import os
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import httpx
+from PIL import Image
+from pydantic import BaseModel, ValidationError
+
+from foveate.app import schemas, sources, wire
+from foveate.app.connection import Connection
+from foveate.app.results import Result
+from foveate.app.schemas import Job, JobResult
+from foveate.app.sources import DatasetLike, File, ImageLike, Objects, checked
+from foveate.core.errors import FoveateError, InvalidInput, NotFound, Unavailable
+from foveate.core.progress import Progress, silent
+
+DEFAULT_URL = "http://127.0.0.1:8000"
+POLL_SECONDS = 0.2
+
+R = TypeVar("R", bound=BaseModel)
+
+
+class JobFailed(FoveateError):
+    """A job failed or was cancelled."""
+
+    def __init__(self, job: Job) -> None:
+        super().__init__(job.error or f"The job was {job.state}.")
+        self.job = job
+
+
+class Client:
+    """Any number of threads may share one. `patience` is how long to wait for a busy server, in seconds."""
+
+    def __init__(
+        self,
+        url: str = DEFAULT_URL,
+        key: str | None = None,
+        *,
+        timeout: float = 300,
+        patience: float = 60,
+        transport: httpx.BaseTransport | None = None,
+    ) -> None:
+        if not url.lower().startswith(("http://", "https://")):
+            raise InvalidInput(f"A server's address begins with http:// or https://, as {DEFAULT_URL} does.")
+        headers = {b"Authorization": f"Bearer {key}".encode()} if key else {}
+        try:
+            http = httpx.Client(
+                base_url=f"{url.rstrip('/')}/v1/", headers=headers, timeout=timeout, transport=transport
+            )
+        except httpx.InvalidURL as error:
+            raise InvalidInput(f"The server's address is not valid: {error}.") from error
+        self._connection = Connection(http, patience)
+        self._labels: dict[str, list[str]] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._connection.http.close()
+
+    # Asking a model
+
+    def detect(self, image: ImageLike, model: str = "demo", **options: Any) -> Result:
+        """`options` are `min_confidence`, `labels`, `max_detections` and `region`."""
+        query, loaded = (
+            wire.query(checked(schemas.DetectOptions, **options), model=model),
+            sources.load(image),
+        )
+        reply = self._call(schemas.DetectResult, "POST", "detect", sources.as_file(loaded), params=query)
+        if (version := f"{reply.model}@{reply.version}") not in self._labels:
+            self._labels[version] = self.labels(version)  # so that colours and class ids never change
+        return Result.of(reply, image, loaded, self._labels[version])
+
+    def detect_batch(
+        self, images: Sequence[ImageLike], model: str = "demo", **options: Any
+    ) -> list[schemas.BatchItem]:
+        """One request for many images. Each item has a `result` or an `error`."""
+        files = [("image", (str(n), wire.image(image))) for n, image in enumerate(images)]
+        query = wire.query(checked(schemas.DetectOptions, **options), model=model)
+        return self._call(schemas.BatchResult, "POST", "detect/batch", files=files, params=query).results
+
+    def classify(self, image: ImageLike, model: str = "demo") -> schemas.ClassifyResult:
+        return self._call(
+            schemas.ClassifyResult, "POST", "classify", wire.image(image), params={"model": model}
+        )
+
+    def attention(self, image: ImageLike, model: str = "demo") -> schemas.AttentionResult:
+        return self._call(
+            schemas.AttentionResult, "POST", "attention", wire.image(image), params={"model": model}
+        )
+
+    def draw_attention(self, image: ImageLike, model: str = "demo") -> Image.Image:
+        reply = self._connection.send(
+            "POST", "attention", wire.image(image), params={"model": model, "format": "png"}
+        )
+        return Image.open(io.BytesIO(reply.content))
+
+    # Models
+
+    def models(self) -> list[schemas.ModelInfo]:
+        return self._call(schemas.ModelList, "GET", "models").models
+
+    def model(self, name: str) -> schemas.ModelInfo:
+        return self._call(schemas.ModelInfo, "GET", wire.path("models", name))
+
+    def labels(self, model: str) -> list[str]:
+        """The labels of `name` or `name@version`."""
+        name, _, number = model.partition("@")
+        info = self.model(name)
+        for version in info.versions:
+            if str(version.version) == (number or str(info.version)):
+                return version.labels
+        raise NotFound(f"The model {name!r} has no version {number or 'yet'}. Look its versions up.")
+
+    def train(
+        self, name: str, dataset: DatasetLike | None = None, *, progress: Progress = silent, **options: Any
+    ) -> JobResult:
+        """Add `dataset` to the model's examples, train a version on them all, and wait for it."""
+        return self._finish(self.start_training(name, dataset, **options), progress)
+
+    def start_training(self, name: str, dataset: DatasetLike | None = None, **options: Any) -> Job:
+        """`options` are `preset`, `seed` and `network`."""
+        query = wire.query(checked(schemas.TrainOptions, **options))
+        return self._start(wire.path("models", name, "train"), dataset, params=query)
+
+    def evaluate(self, model: str, dataset: DatasetLike, *, progress: Progress = silent) -> JobResult:
+        return self._finish(self._start(wire.path("models", model, "evaluate"), dataset), progress)
+
+    def serve_version(self, name: str, version: int) -> schemas.ModelInfo:
+        return self._call(schemas.ModelInfo, "PATCH", wire.path("models", name), json={"version": version})
+
+    def download_model(self, model: str) -> bytes:
+        """The file of `name` or `name@version`, which `foveate.load` takes."""
+        return self._connection.send("GET", wire.path("models", model, "file")).content
+
+    def upload_model(self, name: str, file: File) -> schemas.ModelInfo:
+        return self._call(
+            schemas.ModelInfo, "PUT", wire.path("models", name, "file"), sources.file_bytes(file)
+        )
+
+    def delete_model(self, name: str) -> None:
+        self._connection.send("DELETE", wire.path("models", name))
+
+    # Examples
+
+    def import_examples(self, name: str, dataset: DatasetLike, *, progress: Progress = silent) -> JobResult:
+        return self._finish(self._start(wire.path("models", name, "examples", "import"), dataset), progress)
+
+    def export_examples(self, name: str, path: str | os.PathLike[str]) -> None:
+        """Write them as a COCO zip."""
+        self._connection.download(wire.path("models", name, "examples", "export"), Path(path))
+
+    def examples(self, name: str, *, label: str | None = None, **page: int) -> schemas.ExamplePage:
+        query = wire.query(checked(schemas.Page, **page), label=label)
+        return self._call(schemas.ExamplePage, "GET", wire.path("models", name, "examples"), params=query)
+
+    def add_example(self, name: str, image: ImageLike, labels: str | Objects) -> schemas.ExampleInfo:
+        """`labels` is one for the whole image, or `[(label, xyxy), …]`, which is empty for a negative."""
+        fields = {k: v if k == "label" else json.dumps(v) for k, v in wire.annotation(labels).items()}
+        files = {
+            "image": (
+                Path(image).name if isinstance(image, str | os.PathLike) else "image",
+                wire.image(image),
+            )
+        }
+        return self._call(
+            schemas.ExampleInfo, "POST", wire.path("models", name, "examples"), data=fields, files=files
+        )
+
+    def correct_example(self, name: str, id: str, labels: str | Objects) -> schemas.ExampleInfo:
+        return self._call(
+            schemas.ExampleInfo,
+            "PUT",
+            wire.path("models", name, "examples", id),
+            json=wire.annotation(labels),
+        )
+
+    def delete_example(self, name: str, id: str) -> None:
+        self._connection.send("DELETE", wire.path("models", name, "examples", id))
+
+    # Collections
+
+    def collections(self) -> list[schemas.CollectionInfo]:
+        return self._call(schemas.CollectionList, "GET", "collections").collections
+
+    def put_collection(self, name: str, **options: str | None) -> schemas.CollectionInfo:
+        """Make one, or change its model. `options` are `descriptor` and `model`."""
+        body = {k: v for k, v in options.items() if v is not None or k == "model"}
+        return self._call(schemas.CollectionInfo, "PUT", wire.path("collections", name), json=body)
+
+    def delete_collection(self, name: str) -> None:
+        self._connection.send("DELETE", wire.path("collections", name))
+
+    def index(
+        self, collection: str, images: str | os.PathLike[str] | bytes, *, progress: Progress = silent
+    ) -> JobResult:
+        """Add a zip or a folder of images. Each id is the image's path in it."""
+        return self._finish(self._start(wire.path("collections", collection, "import"), images), progress)
+
+    def put_image(
+        self, collection: str, id: str, image: ImageLike, metadata: Mapping[str, Any] | None = None
+    ) -> None:
+        form = {"files": {"image": wire.image(image)}, "data": {"metadata": json.dumps(metadata or {})}}
+        self._connection.send("PUT", wire.path("collections", collection, "images", id), **form)
+
+    def image(self, collection: str, id: str) -> schemas.ImageInfo:
+        return self._call(schemas.ImageInfo, "GET", wire.path("collections", collection, "images", id))
+
+    def images(self, collection: str, **options: Any) -> schemas.ImagePage:
+        """`options` are `label`, `where`, `limit` and `offset`."""
+        query = wire.query(checked(schemas.ImageQuery, **options))
+        return self._call(
+            schemas.ImagePage, "GET", wire.path("collections", collection, "images"), params=query
+        )
+
+    def delete_image(self, collection: str, id: str) -> None:
+        self._connection.send("DELETE", wire.path("collections", collection, "images", id))
+
+    def search(self, collection: str, image: ImageLike | None = None, **options: Any) -> list[schemas.Match]:
+        """By an image or a stored `id`; also takes `region`, `min_score` and the options of `images`."""
+        query, body = (
+            wire.query(checked(schemas.SearchQuery, **options)),
+            None if image is None else wire.image(image),
+        )
+        path = wire.path("collections", collection, "search")
+        return self._call(schemas.SearchResult, "POST", path, body, params=query).results
+
+    # Jobs
+
+    def jobs(self) -> list[Job]:
+        return self._call(schemas.JobList, "GET", "jobs").jobs
+
+    def job(self, id: str) -> Job:
+        return self._call(Job, "GET", wire.path("jobs", id))
+
+    def cancel(self, id: str) -> Job:
+        return self._call(Job, "POST", wire.path("jobs", id, "cancel"))
+
+    def wait(self, job: Job, progress: Progress = silent) -> JobResult:
+        """The job's result, or `JobFailed`. Jobs outlast a restart of the server, and so does this."""
+        heard = time.monotonic()
+        while job.active:
+            progress(job.progress, job.stage)
+            time.sleep(POLL_SECONDS)
+            try:
+                job, heard = self.job(job.id), time.monotonic()
+            except Unavailable:
+                if time.monotonic() - heard > self._connection.patience:
+                    raise
+        if job.state != "succeeded":
+            raise JobFailed(job)
+        return job.result or JobResult()
+
+    def _finish(self, job: Job, progress: Progress) -> JobResult:
+        """Ctrl-C stops the work too, as it would in this process."""
+        try:
+            return self.wait(job, progress)
+        except KeyboardInterrupt:
+            with suppress(FoveateError):
+                self.cancel(job.id)
+            raise
+
+    def _start(self, path: str, dataset: DatasetLike | None, **request: Any) -> Job:
+        if dataset is None:
+            return self._call(Job, "POST", path, **request)
+        with wire.zipped(dataset) as file:
+            return self._call(Job, "POST", path, file, **request)
+
+    def _call(
+        self, kind: type[R], method: str, path: str, body: bytes | Path | None = None, **request: Any
+    ) -> R:
+        try:
+            return kind.model_validate_json(self._connection.send(method, path, body, **request).content)
+        except ValidationError as error:
+            raise FoveateError("The reply is not one of Foveate's. Check the server's address.") from error

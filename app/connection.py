@@ -1,0 +1,89 @@
+"""HTTP to a Foveate server: the key, waiting while it is busy, and its errors as exceptions."""
+
+import random
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import httpx
+
+from foveate.app.sources import replacing
+from foveate.core import errors
+from foveate.core.errors import FoveateError, InvalidInput, Unavailable
+
+
+class Forbidden(FoveateError):
+    """The server wants a key, another key, or another host name."""
+
+
+ERRORS: dict[int, type[FoveateError]] = {
+    400: InvalidInput,
+    401: Forbidden,
+    403: Forbidden,
+    404: errors.NotFound,
+    409: errors.Conflict,
+    413: errors.TooLarge,
+    415: errors.UnsupportedFormat,
+    422: InvalidInput,
+    429: Unavailable,
+    502: Unavailable,
+    503: Unavailable,
+    504: Unavailable,
+    507: Unavailable,
+}
+
+
+class Connection:
+    """`patience` is how many seconds a request may wait, in all, for a server that asks it to come back."""
+
+    def __init__(self, http: httpx.Client, patience: float) -> None:
+        self.http, self.patience = http, patience
+
+    def send(
+        self, method: str, path: str, body: bytes | Path | None = None, **request: Any
+    ) -> httpx.Response:
+        """Only a request that the server has turned away is sent again, so none takes effect twice."""
+        deadline = time.monotonic() + self.patience
+        while True:
+            with (
+                self._reaching(),
+                body.open("rb") if isinstance(body, Path) else nullcontext(body) as content,
+            ):
+                reply = self.http.request(method, path, content=content, **request)
+            if reply.is_success:
+                return reply
+            delay = reply.headers.get("Retry-After", "")
+            if (
+                reply.status_code not in (429, 503)
+                or not delay.isdecimal()
+                or time.monotonic() + int(delay) > deadline
+            ):
+                raise _error(reply)
+            time.sleep(int(delay) + random.uniform(0, 0.25))  # or all who were turned away return at once
+
+    def download(self, path: str, into: Path) -> None:
+        """A reply of any size, straight to a file."""
+        with self._reaching(), self.http.stream("GET", path) as reply:
+            if not reply.is_success:
+                reply.read()
+                raise _error(reply)
+            with replacing(into) as file:
+                file.writelines(reply.iter_bytes())
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        try:
+            yield
+        except httpx.TransportError as error:
+            address = str(self.http.base_url.copy_with(userinfo=b"")).removesuffix("v1/")
+            raise Unavailable(f"No answer from {address} ({error}). Is the server running there?") from error
+
+
+def _error(reply: httpx.Response) -> FoveateError:
+    try:
+        detail = str(reply.json()["detail"])
+    except (ValueError, LookupError, TypeError):  # a proxy's own page
+        detail = f"The server answered {reply.status_code} {reply.reason_phrase}. Is it a Foveate server?"
+    return ERRORS.get(reply.status_code, FoveateError)(detail)

@@ -1,0 +1,172 @@
+"""Foveate in your own process: `load`, `train`, and the model that they return."""
+
+import io
+import logging
+import os
+import re
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+
+from foveate.app import schemas, sources
+from foveate.app.results import Result
+from foveate.app.schemas import DetectOptions, TrainOptions
+from foveate.app.schemas.common import REFERENCE
+from foveate.app.services import detection, registry
+from foveate.app.services.installation import Installation
+from foveate.app.services.pictures import Decoder
+from foveate.app.services.registry import Served
+from foveate.app.services.training import recipe
+from foveate.app.services.uploads import archive_limits
+from foveate.app.settings import Settings
+from foveate.app.sources import DatasetLike, File, ImageLike, checked
+from foveate.core import cores, evaluation, model_file, training
+from foveate.core.datasets.archive import Archive
+from foveate.core.datasets.reading import Dataset, read_dataset
+from foveate.core.pretrained import weights
+from foveate.core.progress import Progress, silent, span
+
+READING_SHARE = 0.05  # of the time of training or evaluating
+AHEAD = 64  # images that `detect_many` takes from its input at once
+
+log = logging.getLogger("foveate")
+
+
+class Model:
+    """A trained model. Any number of threads may use it at once."""
+
+    def __init__(self, served: Served, settings: Settings) -> None:
+        weights.use_folder(settings.weights_dir)
+        self.name, self.version, self.preset = served.name, served.version, served.model.preset
+        self.labels, self.threshold = served.model.detector.labels, served.model.detector.threshold
+        self._served, self._settings, self._decoder = served, settings, Decoder(settings)
+
+    def __repr__(self) -> str:
+        return f"<Model {self.name}@{self.version}: {self.preset}, {len(self.labels)} labels>"
+
+    @property
+    def reason(self) -> str:
+        """Why its preset was chosen."""
+        return self._served.model.reason
+
+    @property
+    def evaluation(self) -> schemas.Evaluation:
+        """Its scores on examples that were held out of training."""
+        return schemas.Evaluation.model_validate(self._served.model.evaluation)
+
+    def detect(
+        self,
+        image: ImageLike,
+        *,
+        min_confidence: float | None = None,
+        labels: Sequence[str] = (),
+        max_detections: int | None = None,
+        region: Sequence[float] | None = None,
+    ) -> Result:
+        """The objects in an image, most confident first. `min_confidence` defaults to `threshold`."""
+        options = checked(
+            DetectOptions,
+            min_confidence=min_confidence,
+            labels=labels,
+            max_detections=max_detections,
+            region=region,
+        )
+        loaded = sources.load(image)
+        with self._decoder.open(loaded, self._served.model.detector.detail) as picture:
+            return Result.of(detection.detect(self._served, picture, options), image, loaded, self.labels)
+
+    def detect_many(self, images: Iterable[ImageLike], **options: Any) -> Iterator[Result]:
+        """`detect` on every core, with the results in order."""
+        waiting = iter(images)
+        while batch := list(islice(waiting, AHEAD)):
+            with cores.parallel() as each:
+                yield from each(lambda image: self.detect(image, **options), batch)
+
+    def classify(self, image: ImageLike) -> schemas.ClassifyResult:
+        """The confidence of each label, with the whole image as one object."""
+        with self._decoder.open(sources.load(image)) as picture:
+            return detection.classify(self._served, picture)
+
+    def attention(self, image: ImageLike) -> schemas.AttentionResult:
+        """The windows that attention proposes, before they are named."""
+        with self._decoder.open(sources.load(image), self._served.model.detector.detail) as picture:
+            return detection.attend(self._served, picture)
+
+    def draw_attention(self, image: ImageLike) -> Image.Image:
+        """Attention's maps, beside the image with its maxima, centroids and windows."""
+        with self._decoder.open(sources.load(image), self._served.model.detector.detail) as picture:
+            return Image.open(io.BytesIO(detection.draw_attention(self._served, picture)))
+
+    def evaluate(self, dataset: DatasetLike, *, progress: Progress = silent) -> schemas.Evaluation:
+        with open_dataset(dataset, self._settings, progress) as read:
+            _warn_of_skipped(read)
+            return self.score(read, progress)
+
+    def score(self, dataset: Dataset, progress: Progress = silent) -> schemas.Evaluation:
+        scores = evaluation.score(
+            self._served.model.detector, dataset.examples, span(progress, READING_SHARE, 1)
+        )
+        return schemas.Evaluation.model_validate(scores)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model file, which `load` and the service read."""
+        with sources.replacing(Path(path)) as file:
+            file.write(model_file.dump(self._served.model))
+
+
+def load(model: File = registry.DEFAULT_MODEL) -> Model:
+    """A shipped model, `name` or `name@version` in the data folder, or a model file."""
+    settings = Settings.load()
+    if isinstance(model, str) and re.fullmatch(REFERENCE, model):
+        if pretrained := registry.find_pretrained(settings.models_dir).get(model):
+            return Model(pretrained.served, settings)
+        with look_into(settings) as installation:
+            return Model(installation.registry.get(model), settings)
+    name = Path(model).stem if isinstance(model, str | os.PathLike) else "model"
+    return Model(Served(name, 1, model_file.load(sources.file_bytes(model))), settings)
+
+
+def train(
+    dataset: DatasetLike,
+    *,
+    preset: str = "auto",
+    seed: int = 0,
+    network: Mapping[str, Any] | None = None,
+    progress: Progress = silent,
+) -> Model:
+    """Learn a model. Nothing is stored until you `save` it. What was skipped is logged as a warning."""
+    settings, options = Settings.load(), checked(TrainOptions, preset=preset, seed=seed, network=network)
+    weights.use_folder(settings.weights_dir)
+    with open_dataset(dataset, settings, progress) as read:
+        _warn_of_skipped(read)
+        model = training.train(
+            read.examples, recipe(options), seed=seed, progress=span(progress, READING_SHARE, 1)
+        )
+    return Model(Served("model", 1, model), settings)
+
+
+@contextmanager
+def open_dataset(dataset: DatasetLike, settings: Settings, progress: Progress) -> Iterator[Dataset]:
+    with sources.dataset_path(dataset) as path, Archive(path, archive_limits(settings)) as archive:
+        yield read_dataset(archive, span(progress, 0, READING_SHARE))
+
+
+@contextmanager
+def look_into(settings: Settings) -> Iterator[Installation]:
+    """The installation; where there is none, an empty one that leaves no data folder behind."""
+    with tempfile.TemporaryDirectory() as scratch:
+        exists = settings.database_url or settings.data_dir.exists()
+        with Installation(
+            settings if exists else settings.model_copy(update={"data_dir": Path(scratch)})
+        ) as opened:
+            yield opened
+
+
+def _warn_of_skipped(dataset: Dataset) -> None:
+    for each in dataset.skipped:
+        log.warning("%s: %s", each.file, each.reason)
