@@ -15,10 +15,13 @@ PRESETS = {"demo": "fast", "demo-paper": "paper"}
 SIDE = 128  # the paper's window
 PAPER_TURNS = (-20, -10, 10, 20)  # `paper` learns from the examples as given, and its file grows with each
 
+PRIMER_NOTE = "Its first level, which finds objects without naming them, had seen the held-out ones.\n"
 CARD = """\
 # {name}
 
-A `{preset}` model that finds and names {count} kinds of emoji: {labels}.
+A `{preset}` model that finds and names {count} kinds of emoji:
+{labels}.
+
 It shows how the service works before you have taught it anything. It knows no real objects: in a photo,
 expect {in_photos}.
 
@@ -31,8 +34,8 @@ classes is model-labelled. The objects in `examples/` are left out.
 ## Scores
 
 On objects held out of training, at IoU 0.5 and the model's threshold of {threshold:.2f}. The served model was
-then fitted on all of the objects.{note}
-
+then fitted on all of the objects.
+{primer}{note}
 | Label | Objects trained on | Scored | Precision | Recall | AP50 |
 |---|---|---|---|---|---|
 {rows}
@@ -89,7 +92,8 @@ def card(name: str, model: Model, example_count: int) -> str:
         examples=example_count,
         side=SIDE,
         threshold=scores.threshold,
-        note=f" {scores.note}" if scores.note else "",
+        primer=PRIMER_NOTE if model.preset == "fast" else "",
+        note=f"{scores.note}\n" if scores.note else "",
         rows="\n".join(f"| {' | '.join([*map(str, row[:3]), *map(_figure, row[3:])])} |" for row in rows),
     )
 

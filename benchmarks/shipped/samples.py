@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import skimage.data
 from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 
 from benchmarks.shipped import classes, pictures
@@ -28,19 +27,29 @@ def mottled(rng: np.random.Generator) -> Image.Image:
     return ImageEnhance.Color(mixed.filter(ImageFilter.GaussianBlur(4))).enhance(0.7)
 
 
-def lawn(_: np.random.Generator) -> Image.Image:
-    grass = ImageOps.fit(Image.fromarray(skimage.data.grass()), (640, 480))
-    return ImageOps.colorize(grass, (25, 55, 25), (150, 185, 105))
+def planks(rng: np.random.Generator) -> Image.Image:
+    """A wooden table: boards of different shades, with a grain along them and a gap between them."""
+    streaks = Image.fromarray(rng.integers(256, size=(200, 8), dtype=np.uint8))
+    grain = np.asarray(streaks.resize((640, 480), Image.Resampling.BICUBIC))
+    shades = np.repeat(rng.uniform(60, 140, 5), 96) * (np.arange(480) % 96 < 93)
+    wood = Image.fromarray((0.35 * grain + shades[:, None]).astype(np.uint8))
+    return ImageOps.colorize(wood, (45, 25, 12), (205, 160, 110))
 
 
-def launch_pad(_: np.random.Generator) -> Image.Image:
-    return Image.fromarray(skimage.data.rocket())
+def tablecloth(rng: np.random.Generator) -> Image.Image:
+    """Gingham, a little askew: sharp edges everywhere."""
+    stripes = np.arange(800) // 36 % 2
+    weave = (stripes[:, None] + stripes) * 110 + rng.integers(30, size=(800, 800))
+    cloth = (
+        Image.fromarray(weave.astype(np.uint8)).rotate(9, Image.Resampling.BICUBIC).crop((80, 160, 720, 640))
+    )
+    return ImageOps.colorize(cloth, (240, 236, 225), (70, 130, 110))
 
 
 SETTINGS: dict[str, tuple[Ground, tuple[int, int]]] = {  # the ground, and the range of the objects' sides
     "scene": (mottled, (116, 128)),
-    "scene-2": (lawn, (84, 170)),
-    "scene-3": (launch_pad, (90, 140)),
+    "scene-2": (planks, (84, 170)),
+    "scene-3": (tablecloth, (90, 140)),
     "dataset-scene": (mottled, (110, 150)),
 }
 
