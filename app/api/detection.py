@@ -1,0 +1,136 @@
+"""Finding and naming the objects in an image."""
+
+from collections.abc import Callable
+from typing import Annotated, Literal, TypeVar
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import BaseModel
+
+from foveate.app.api import openapi, uploads
+from foveate.app.api.context import pool, services
+from foveate.app.api.errors import as_problem
+from foveate.app.schemas import (
+    AttentionResult,
+    BatchItem,
+    BatchResult,
+    ClassifyResult,
+    DetectOptions,
+    DetectResult,
+)
+from foveate.app.schemas.common import Options, Reference
+from foveate.app.services import detection, tables
+from foveate.app.services.registry import DEFAULT_MODEL, Served
+from foveate.core.errors import InvalidInput
+from foveate.core.images import Picture
+
+DRAWN_SIDE = 2048  # a drawn image keeps at least this many pixels along its longer side
+
+T = TypeVar("T")
+router = APIRouter(prefix="/v1", tags=["Detection"])
+
+
+class ModelQuery(Options):
+    model: Reference = DEFAULT_MODEL
+    """`name`, or `name@version`."""
+
+
+class BatchQuery(DetectOptions, ModelQuery):
+    pass
+
+
+class DetectQuery(BatchQuery):
+    format: Literal["json", "csv", "jpeg"] = "json"
+    """`jpeg` draws the boxes."""
+
+
+class AttentionQuery(ModelQuery):
+    format: Literal["json", "png"] = "json"
+    """`png` draws the maps, with the maxima, centroids and windows."""
+
+
+async def look(
+    request: Request, model: str, image: bytes, answer: Callable[[Served, Picture], T], min_side: int = 0
+) -> T:
+    """Find the model, decode the image and answer, all in one turn on a core."""
+    installation = services(request)
+
+    def work() -> T:
+        served = installation.registry.get(model)
+        needed = served.model.detector.detail
+        with installation.decoder.open(
+            image, lambda *size: max(needed(*size), min_side / max(size))
+        ) as picture:
+            return answer(served, picture)
+
+    return await pool(request).run(work)
+
+
+def as_json(reply: BaseModel) -> Response:
+    """FastAPI would validate the reply again, and on the event loop."""
+    return Response(reply.model_dump_json(), media_type="application/json")
+
+
+@router.post(
+    "/detect",
+    response_model=DetectResult,
+    responses=openapi.also("text/csv", "image/jpeg"),
+    openapi_extra=openapi.upload("image"),
+)
+async def detect(request: Request, query: Annotated[DetectQuery, Query()]) -> Response:
+    """The objects in an image, with their labels and boxes."""
+    image = await uploads.image(request)
+    query = uploads.with_fields(query, image.fields)
+
+    def answer(served: Served, picture: Picture) -> Response:
+        if query.format == "jpeg":
+            return Response(detection.draw_detections(served, picture, query), media_type="image/jpeg")
+        result = detection.detect(served, picture, query)
+        if query.format == "csv":
+            rows = [tables.CSV_COLUMNS, *tables.csv_rows(result)]
+            return Response(tables.to_csv(rows), media_type="text/csv")
+        return as_json(result)
+
+    return await look(request, query.model, image.data, answer, DRAWN_SIDE if query.format == "jpeg" else 0)
+
+
+@router.post("/detect/batch", openapi_extra=openapi.upload("image", many=True))
+async def detect_batch(request: Request, query: Annotated[BatchQuery, Query()]) -> BatchResult:
+    """A result or an error for each `image` part, in order, all from one version of the model."""
+    installation, images = services(request), await uploads.images(request)
+    query = uploads.with_fields(query, images[0].fields)
+    served = await pool(request).run(lambda: installation.registry.get(query.model))
+
+    def answer(image: uploads.Upload) -> BatchItem:
+        try:
+            with installation.decoder.open(image.data, served.model.detector.detail) as picture:
+                return BatchItem(file=image.name, result=detection.detect(served, picture, query))
+        except InvalidInput as error:
+            return BatchItem(file=image.name, error=as_problem(error))
+
+    return BatchResult(results=await pool(request).map(answer, images))
+
+
+@router.post("/classify", openapi_extra=openapi.upload("image"))
+async def classify(request: Request, query: Annotated[ModelQuery, Query()]) -> ClassifyResult:
+    """The whole image as one window: how well each label fits it."""
+    image = await uploads.image(request)
+    return await look(request, uploads.with_fields(query, image.fields).model, image.data, detection.classify)
+
+
+@router.post(
+    "/attention",
+    response_model=AttentionResult,
+    responses=openapi.also("image/png"),
+    openapi_extra=openapi.upload("image"),
+)
+async def attention(request: Request, query: Annotated[AttentionQuery, Query()]) -> Response:
+    """Where the model looks, before it names anything."""
+    image = await uploads.image(request)
+    query = uploads.with_fields(query, image.fields)
+
+    def answer(served: Served, picture: Picture) -> Response:
+        if query.format == "png":
+            return Response(detection.draw_attention(served, picture), media_type="image/png")
+        return as_json(detection.attend(served, picture))
+
+    return await look(request, query.model, image.data, answer)

@@ -1,0 +1,76 @@
+"""The commands that run an installation: `serve`, `worker`, `backup` and `restore`."""
+
+import os
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from foveate.app.settings import Settings
+
+WORKER_NICENESS = 10  # where both want a core, a request gets about nine tenths of it
+
+
+def serve(
+    host: Annotated[str, typer.Option(help="Any address but loopback needs FOVEATE_API_KEY.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
+    worker: Annotated[bool, typer.Option(help="Start a worker too, which runs the jobs.")] = True,
+) -> None:
+    """Serve the API and the web page."""
+    from foveate.app import server
+    from foveate.app.jobs.supervisor import supervised_worker
+
+    settings = _settings()
+    with server.listen(settings, host, port) as listener:
+        from foveate.app.main import create_app
+
+        app = create_app(settings)
+        with supervised_worker() if worker else nullcontext():
+            server.run(app, listener, settings)
+
+
+def worker(supervised: Annotated[bool, typer.Option(hidden=True)] = False) -> None:
+    """Run jobs for servers that share this database."""
+    if hasattr(os, "nice"):  # before any thread starts, so that all inherit it
+        os.nice(WORKER_NICENESS)
+    from foveate.app.jobs.worker import run
+
+    run(_settings(), supervised=supervised)
+
+
+def backup(folder: Annotated[Path, typer.Argument(help="A new folder.")]) -> None:
+    """Copy this installation, even while it runs, into a data folder that can be served or restored."""
+    _copy(_settings(), _embedded(folder))
+
+
+def restore(folder: Annotated[Path, typer.Argument(help="A backup, or any other data folder.")]) -> None:
+    """Copy a data folder into this installation, which must be empty; also to move to PostgreSQL and S3."""
+    _copy(_embedded(folder), _settings())
+
+
+def _copy(source: "Settings", target: "Settings") -> None:
+    from foveate.app.services.backup import copy_installation
+
+    counts = copy_installation(source, target)
+    typer.echo(f"Copied {', '.join(f'{kind}: {count}' for kind, count in counts.items())}.")
+
+
+def _embedded(folder: Path) -> "Settings":
+    from foveate.app.settings import Settings
+
+    return Settings.load(data_dir=folder, database_url=None, storage_url=None)
+
+
+def _settings() -> "Settings":
+    import logging
+
+    from foveate.app import logs
+    from foveate.app.settings import Settings
+
+    settings = Settings.load()
+    logs.configure(settings.log_level)
+    for name in Settings.unknown_variables():
+        logging.getLogger(__name__).warning("%s is not a setting, and has no effect", name)
+    return settings

@@ -1,0 +1,178 @@
+"""What each step of a job does. A step may run more than once, and its effect still happens once:
+it records itself in the job's row, in the transaction that makes its work visible.
+"""
+
+import logging
+import math
+import threading
+import time
+from collections.abc import Collection
+from contextlib import suppress
+from functools import partial
+
+import sqlalchemy as sa
+
+from foveate.app.logs import fields
+from foveate.app.schemas import Evaluation, Imported, JobResult, TrainOptions, VersionInfo
+from foveate.app.services import examples, indexing
+from foveate.app.services.installation import Installation
+from foveate.app.services.jobs import Ended
+from foveate.app.storage.files import disk_errors
+from foveate.app.storage.tables import Row, batches
+from foveate.core import evaluation
+from foveate.core.datasets.archive import Archive
+from foveate.core.datasets.reading import read_dataset
+from foveate.core.errors import FoveateError, InvalidInput, Unavailable
+from foveate.core.progress import Progress, span
+
+REPORT_SECONDS = 0.25
+IMPORT_SHARE = 0.05  # of a training job's progress
+PART = 8 * indexing.BATCH  # files that a worker takes at a time from a zip that is being indexed
+
+log = logging.getLogger(__name__)
+
+
+class Tasks:
+    def __init__(self, installation: Installation) -> None:
+        self._it = installation
+        self._archives: dict[str, Archive] = {}
+        self._opening = threading.Lock()
+
+    def attempt(self, task: str, job_id: str, *arguments: int) -> int | None:
+        """Run one of the methods below. None means that the job is over, for good or ill."""
+        try:
+            with disk_errors():
+                job = self._it.jobs.start(job_id)
+                log.info("step", extra=fields(job=job_id, task=task, target=job.target))
+                return int(getattr(self, task)(job, *arguments) or 0)
+        except Ended:
+            pass
+        except FoveateError as error:
+            self.fail(job_id, str(error))
+        except MemoryError:
+            self.fail(job_id, "The worker ran out of memory. Give it more, or send fewer or smaller images.")
+        except Exception as error:
+            log.exception("a step crashed", extra=fields(job=job_id))
+            self.fail(
+                job_id, f"The job met a fault in Foveate ({type(error).__name__}). The worker's log has more."
+            )
+        return None
+
+    def fail(self, job_id: str, error: str) -> None:
+        log.warning("job failed", extra=fields(job=job_id, error=error))
+        self._it.jobs.fail(job_id, error)
+
+    def import_examples(self, job: Row) -> None:
+        """The whole of an import job, or the first step of a training job."""
+        if job.file is None or job.result is not None:
+            return
+        alone = job.kind == "import"
+        progress = span(self._reporter(job), 0, 1 if alone else IMPORT_SHARE)
+        record = self._it.jobs.succeed if alone else self._it.jobs.note
+        with self._it.uploads.open(job.id, job.file) as archive:
+            self._it.examples.import_dataset(
+                job.target,
+                read_dataset(archive, span(progress, 0, 0.7)),
+                span(progress, 0.7, 1),
+                lambda connection, imported: record(
+                    connection, job.id, JobResult(model=job.target, imported=imported)
+                ),
+            )
+
+    def train(self, job: Row) -> None:
+        def succeed(connection: sa.Connection, new: VersionInfo) -> None:
+            result = JobResult(
+                model=job.target, version=new.version, preset=new.preset, reason=new.reason,
+                imported=(job.result or {}).get("imported"), evaluation=new.evaluation,
+            )  # fmt: skip
+            self._it.jobs.succeed(connection, job.id, result)
+
+        progress = span(self._reporter(job), IMPORT_SHARE if job.file else 0, 1)
+        self._it.training.run(job.target, TrainOptions.model_validate(job.options), progress, succeed)
+
+    def evaluate(self, job: Row) -> None:
+        served = self._it.registry.get(f"{job.target}@{job.options['version']}", fresh=True)
+        progress = self._reporter(job)
+        with self._it.uploads.open(job.id, job.file) as archive:
+            dataset = read_dataset(archive, span(progress, 0, 0.2))
+            scores = evaluation.score(served.model.detector, dataset.examples, span(progress, 0.2, 1))
+        result = JobResult(
+            model=served.name, version=served.version, preset=served.model.preset,
+            imported=examples.summary(dataset), evaluation=Evaluation.model_validate(scores),
+        )  # fmt: skip
+        self._succeed(job, result)
+
+    def relabel(self, job: Row) -> None:
+        count = self._it.indexing.relabel(job.target, self._reporter(job))
+        self._succeed(job, JobResult(collection=job.target, relabelled=count))
+
+    def count_parts(self, job: Row) -> int:
+        if not (names := self._archive(job).names):
+            raise InvalidInput("The zip holds no files. Zip the images again.")
+        return math.ceil(len(names) / PART)
+
+    def index_part(self, job: Row, part: int) -> None:
+        archive, report = self._archive(job), self._reporter(job)
+        names = archive.names
+        for start in range(part * PART, min((part + 1) * PART, len(names)), indexing.BATCH):
+            with self._it.store.reading() as connection:
+                if connection.scalar(
+                    sa.select(sa.exists().where(batches.c.job == job.id, batches.c.start == start))
+                ):
+                    continue
+                done = connection.execute(
+                    sa.select(sa.func.count()).where(batches.c.job == job.id)
+                ).scalar_one()
+            progress = span(
+                report, done * indexing.BATCH / len(names), (done + 1) * indexing.BATCH / len(names)
+            )
+            with suppress(sa.exc.IntegrityError):  # a worker that was taken for dead did this batch meanwhile
+                batch = names[start : start + indexing.BATCH]
+                self._it.indexing.import_batch(
+                    job.target, archive, batch, progress, partial(self._enter, job, start)
+                )
+
+    def finish_index(self, job: Row) -> None:
+        with self._it.store.reading() as connection:
+            rows = connection.scalars(
+                sa.select(batches.c.imported).filter_by(job=job.id).order_by(batches.c.start)
+            )
+            imported = indexing.combined([Imported.model_validate(row) for row in rows], self._archive(job))
+        self._succeed(job, JobResult(collection=job.target, imported=imported))
+
+    def tidy(self, active_jobs: Collection[str]) -> None:
+        """Let go of the zips of jobs that have ended."""
+        with self._opening:
+            # Dropped and not closed: a step of a cancelled job may still be reading.
+            self._archives = {id: archive for id, archive in self._archives.items() if id in active_jobs}
+
+    def _archive(self, job: Row) -> Archive:
+        """Kept open between parts, because listing a large zip takes a second."""
+        with self._opening:
+            archive = self._archives.get(job.id)
+        if archive is None:
+            archive = self._it.uploads.open(job.id, job.file)
+            with self._opening:
+                self._archives[job.id] = archive
+        return archive
+
+    def _enter(self, job: Row, start: int, connection: sa.Connection, imported: Imported) -> None:
+        self._it.jobs.note(connection, job.id, JobResult(collection=job.target))
+        connection.execute(batches.insert().values(job=job.id, start=start, imported=imported.model_dump()))
+
+    def _succeed(self, job: Row, result: JobResult) -> None:
+        with self._it.store.writing() as connection:
+            self._it.jobs.succeed(connection, job.id, result)
+
+    def _reporter(self, job: Row) -> Progress:
+        """Progress that reaches the job's row a few times a second, and raises once the job is cancelled."""
+        next_time = 0.0
+
+        def report(share: float, stage: str) -> None:
+            nonlocal next_time
+            if time.monotonic() >= next_time:
+                with suppress(Unavailable):  # the work itself can go on while the database restarts
+                    self._it.jobs.report(job.id, share, stage)
+                next_time = time.monotonic() + REPORT_SECONDS
+
+        return report

@@ -1,0 +1,131 @@
+"""The worker process: it runs jobs, takes over those of dead workers, and keeps the house."""
+
+import ctypes
+import gc
+import logging
+import os
+import shutil
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NoReturn
+
+import sqlalchemy as sa
+
+from foveate.app import logs
+from foveate.app.jobs.heartbeat import Heartbeat
+from foveate.app.jobs.tasks import Tasks
+from foveate.app.jobs.workflows import Workflows
+from foveate.app.services.installation import Installation
+from foveate.app.settings import Settings
+from foveate.app.storage.tables import models
+from foveate.core.errors import Unavailable
+
+DISPATCH_SECONDS = 0.1
+RESCUE_SECONDS = 1.0
+HOUSEKEEPING_SECONDS = 60.0
+LEAVING_SECONDS = 2.0
+DAY = 86_400
+
+log = logging.getLogger(__name__)
+
+
+class Worker:
+    def __init__(self, installation: Installation) -> None:
+        self._it = installation
+        self._heartbeat = Heartbeat(installation.settings, installation.store.database)
+        self._tasks = Tasks(installation)
+        self._workflows = Workflows(installation, self._tasks, self._heartbeat.id)
+        self._active: set[str] = set()
+        self._untidy = threading.Event()
+
+    def start(self) -> None:
+        self._heartbeat.join()
+        _repeat(self._heartbeat.beat, lambda: time.sleep(self._heartbeat.interval))
+        self._workflows.launch()
+        _repeat(self._dispatch, lambda: time.sleep(DISPATCH_SECONDS))
+        _repeat(self._rescue, lambda: time.sleep(RESCUE_SECONDS))
+        _repeat(self._keep_house, lambda: self._untidy.wait(HOUSEKEEPING_SECONDS))
+        log.info("worker ready", extra=logs.fields(worker=self._heartbeat.id, pid=os.getpid()))
+
+    def exit(self) -> NoReturn:
+        """At once: a job that is cut short goes on in the next worker."""
+        leaving = threading.Thread(target=self._heartbeat.leave, daemon=True)
+        leaving.start()
+        leaving.join(LEAVING_SECONDS)
+        os._exit(0)
+
+    def _dispatch(self) -> None:
+        jobs = self._it.jobs.next_in_line()
+        self._workflows.dispatch(jobs)
+        active = {job.id for job in jobs}
+        if self._active - active:
+            self._untidy.set()
+        self._active = active
+
+    def _rescue(self) -> None:
+        busy = self._workflows.busy_workers()  # first, as a worker has its row before it takes a job
+        if dead := sorted(busy - self._heartbeat.alive()):
+            log.warning("taking over the jobs of dead workers", extra=logs.fields(workers=dead))
+            self._workflows.take_over(dead)
+        self._workflows.fail_abandoned()
+
+    def _keep_house(self) -> None:
+        self._untidy.clear()
+        store = self._it.store
+        caches = [folder for folder in store.cache_dir.iterdir() if folder.name.isalnum()]
+        owners = {job.id for job in self._it.jobs.next_in_line()}
+        self._tasks.tidy(owners)
+        with store.reading() as connection:
+            owners.update(connection.scalars(sa.select(models.c.id)))
+        for folder in caches:
+            if folder.name not in owners:
+                shutil.rmtree(folder, ignore_errors=True)
+        self._it.uploads.clear_abandoned()
+        store.sweep()
+        while pruned := self._it.jobs.prune(time.time() - self._it.settings.keep_jobs_days * DAY):
+            self._workflows.forget(pruned)
+        _return_memory()
+
+
+def run(settings: Settings, *, supervised: bool = False) -> NoReturn:
+    """Work until a signal comes, or, if `supervised`, until the parent's end closes standard input."""
+    stop = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: stop.set())
+    signal.signal(signal.SIGINT, signal.SIG_IGN if supervised else lambda *_: stop.set())
+    if supervised:
+        threading.Thread(target=_watch_parent, args=[stop], daemon=True).start()
+    worker = Worker(Installation(settings))
+    worker.start()
+    stop.wait()
+    worker.exit()
+
+
+def _watch_parent(stop: threading.Event) -> None:
+    sys.stdin.read()
+    stop.set()
+
+
+def _repeat(chore: Callable[[], None], pause: Callable[[], object]) -> None:
+    def loop() -> None:
+        while True:
+            try:
+                chore()
+            except Exception as error:
+                log.warning(
+                    "%s failed: %s", chore.__name__, error, exc_info=not isinstance(error, Unavailable)
+                )
+                time.sleep(RESCUE_SECONDS)
+            pause()
+
+    threading.Thread(target=loop, name=chore.__name__, daemon=True).start()
+
+
+def _return_memory() -> None:
+    """glibc keeps what a training has freed, which would make an idle worker look a gigabyte large."""
+    gc.collect()
+    with suppress(OSError, AttributeError):
+        ctypes.CDLL("libc.so.6").malloc_trim(0)

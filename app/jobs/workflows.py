@@ -1,0 +1,122 @@
+"""Jobs as DBOS workflows. DBOS queues them, shares them among workers, and resumes them after a crash.
+
+A workflow has its job's id, so queueing a job twice is harmless. Stored workflows refer to the names
+and the order of the steps here: change either only together with `VERSION`.
+"""
+
+import logging
+from collections import deque
+from collections.abc import Sequence
+
+from dbos import DBOS, DBOSPortableJSONSerializer, SetWorkflowID, WorkflowHandle, error
+
+from foveate.app.jobs.tasks import Tasks
+from foveate.app.services.installation import Installation
+from foveate.app.storage.tables import Row
+
+VERSION = "1"  # by default a hash of the source, with which every upgrade would strand the running jobs
+AT_ONCE = {"train": 1, "evaluate": 1, "import": 2, "relabel": 1, "index": 4, "part": 1}
+"""A queue for each kind of job, and how many of them a worker runs at once. `index` only waits for parts."""
+STEPS = {
+    "train": ("import_examples", "train"),
+    "import": ("import_examples",),
+    "evaluate": ("evaluate",),
+    "relabel": ("relabel",),
+}
+PARTS_AHEAD = 32  # enough to keep many workers busy, and few enough to let another import take turns
+POLL_SECONDS = 2.0  # a fallback: `dispatch` wakes the queues
+WAIT_SECONDS = 0.1
+DEAD_ENDS = ["ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
+KILLER = (
+    "The job was given up, because its worker died each time that it ran. "
+    "The usual cause is too little memory; the worker's log has more."
+)
+
+
+class Workflows:
+    """There can be only one in a process, as DBOS is a singleton."""
+
+    def __init__(self, installation: Installation, tasks: Tasks, worker_id: str) -> None:
+        self._installation, self._tasks, self._worker_id = installation, tasks, worker_id
+        self._queued: set[str] = set()
+        retries = installation.settings.max_job_attempts - 1
+
+        @DBOS.workflow(name="job", max_recovery_attempts=retries)
+        def job(job_id: str, kind: str) -> None:
+            if kind == "index":
+                self._spread(job_id)
+            else:
+                all(self._step(task, job_id) is not None for task in STEPS[kind])
+
+        @DBOS.workflow(name="part", max_recovery_attempts=retries)
+        def part(job_id: str, number: int) -> bool:
+            return self._step("index_part", job_id, number) is not None
+
+        self._job, self._part = job, part
+
+    def launch(self) -> None:
+        logging.getLogger("dbos").addHandler(logging.NullHandler())  # or it would add a format of its own
+        DBOS(
+            config={
+                "name": "foveate",
+                "system_database_url": self._installation.store.database.engine.url.render_as_string(False),
+                "application_version": VERSION,
+                "executor_id": self._worker_id,
+                "serializer": DBOSPortableJSONSerializer(),  # the default is pickle
+                "sys_db_pool_size": 8,
+                "log_level": "WARNING",
+            }
+        )
+        DBOS.launch()
+        for name, count in AT_ONCE.items():
+            DBOS.register_queue(name, worker_concurrency=count, polling_interval_sec=POLL_SECONDS)
+
+    def dispatch(self, jobs: Sequence[Row]) -> None:
+        """Queue the jobs whose turn has come."""
+        for job in jobs:
+            if job.id not in self._queued:
+                with SetWorkflowID(job.id):
+                    DBOS.enqueue_workflow(job.kind, self._job, job.id, job.kind)
+        self._queued = {job.id for job in jobs}
+        for kind in {job.kind for job in jobs if job.state == "queued"}:
+            DBOS.wake_queue(kind)
+        if any(job.kind == "index" for job in jobs):
+            DBOS.wake_queue("part")
+
+    def busy_workers(self) -> set[str]:
+        running = DBOS.list_workflows(status="PENDING", load_input=False, load_output=False)
+        return {workflow.executor_id for workflow in running if workflow.executor_id}
+
+    def take_over(self, dead_workers: Sequence[str]) -> None:
+        if DBOS.recover_workflows(list(dead_workers)):
+            for name in AT_ONCE:
+                DBOS.wake_queue(name)
+
+    def fail_abandoned(self) -> None:
+        """End the jobs that DBOS will not run again."""
+        if self._queued:
+            ids = list(self._queued)
+            for workflow in DBOS.list_workflows(workflow_ids=ids, status=DEAD_ENDS, load_input=False):
+                cause = f"The job could not be completed: {str(workflow.error)[:300]}"
+                self._tasks.fail(workflow.workflow_id, cause if workflow.status == "ERROR" else KILLER)
+
+    def forget(self, job_ids: list[str]) -> None:
+        DBOS.delete_workflows(job_ids, delete_children=True)
+
+    def _step(self, task: str, job_id: str, *arguments: int) -> int | None:
+        return DBOS.run_step({"name": task}, self._tasks.attempt, task, job_id, *arguments)
+
+    def _spread(self, job_id: str) -> None:
+        """Index a zip in parts, each of which any worker may take."""
+        count = self._step("count_parts", job_id) or 0
+        waiting: deque[WorkflowHandle[bool]] = deque()
+        for number in range(count):
+            waiting.append(DBOS.enqueue_workflow("part", self._part, job_id, number))
+            while len(waiting) > (PARTS_AHEAD if number < count - 1 else 0):
+                try:
+                    if not waiting.popleft().get_result(polling_interval_sec=WAIT_SECONDS):
+                        return
+                except error.DBOSAwaitedWorkflowMaxRecoveryAttemptsExceeded:
+                    DBOS.run_step({"name": "fail"}, self._tasks.fail, job_id, KILLER)
+                    return
+        self._step("finish_index", job_id)

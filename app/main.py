@@ -1,0 +1,76 @@
+"""The only wiring: from settings to an application."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from starlette.middleware import Middleware
+from starlette.middleware.cors import CORSMiddleware
+from threadpoolctl import threadpool_limits
+
+from foveate.app.api import (
+    collections,
+    deepstack,
+    detection,
+    errors,
+    examples,
+    jobs,
+    models,
+    openapi,
+    page,
+    pictures,
+    status,
+)
+from foveate.app.api.access import Keys, KnownCallers
+from foveate.app.api.bodies import BoundedBodies
+from foveate.app.api.context import Context
+from foveate.app.api.observing import Observed
+from foveate.app.services.installation import Installation
+from foveate.app.settings import Settings
+
+
+def create_app(settings: Settings) -> FastAPI:
+    installation = Installation(settings)
+    installation.registry.load_pretrained()
+    context = Context.of(installation)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        # Requests already fill the cores, and BLAS's own threads would compete with them.
+        with installation, context.pool, threadpool_limits(1, "blas"):
+            yield
+
+    cors = Middleware(
+        CORSMiddleware,
+        allow_origins=settings.allowed_origins,
+        allow_methods=["*"],
+        allow_headers=["*"],
+        allow_private_network=True,
+        expose_headers=["Content-Disposition", "Location", "Retry-After", "Server-Timing", "X-Request-ID"],
+    )
+    app = FastAPI(
+        title="Foveate",
+        version=version("foveate"),
+        description=openapi.DESCRIPTION,
+        docs_url=None,
+        redoc_url=None,
+        lifespan=lifespan,
+        responses=openapi.PROBLEMS,
+        exception_handlers=errors.HANDLERS,
+        generate_unique_id_function=lambda route: route.name,
+        separate_input_output_schemas=False,
+        middleware=[  # outermost first
+            Middleware(Observed, metrics=context.metrics),
+            Middleware(KnownCallers, settings=settings),
+            *([cors] if settings.allowed_origins else []),
+            Middleware(Keys, settings=settings, links=context.links),
+            Middleware(BoundedBodies, settings=settings),
+        ],
+    )
+    app.state.context = context
+    for resource in (detection, deepstack, collections, examples, models, jobs, pictures, status):
+        app.include_router(resource.router)
+    openapi.document(app)
+    page.mount(app)
+    return app

@@ -1,0 +1,55 @@
+"""A model's scores, as `foveate.core.evaluation` measures them."""
+
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator
+
+from foveate.app.schemas.common import Box, Reply
+
+
+class Scores(Reply):
+    """One label's scores. Precision is null without detections, and the others without objects."""
+
+    precision: float | None
+    recall: float | None
+    ap50: float | None
+    objects: int
+    detections: int
+
+
+class Confusion(Reply):
+    """One cell of the confusion matrix. Null is the background: a false alarm or a missed object."""
+
+    actual: str | None
+    predicted: str | None
+    count: int
+
+
+class Mistake(Reply):
+    kind: Literal["confused", "false_alarm", "missed"]
+    example: str
+    """The example's id."""
+    name: str
+    actual: str | None
+    predicted: str | None
+    confidence: float
+    box: Annotated[Box, BeforeValidator(lambda box: Box.of(box) if isinstance(box, tuple) else box)]
+
+
+class Evaluation(Reply):
+    """Scores at an overlap of 0.5 and at `threshold`. Null means that there was nothing to measure."""
+
+    precision: float | None
+    recall: float | None
+    ap50: float | None
+    calibration_error: float | None
+    threshold: float
+    images: int
+    objects: int
+    conclusive: bool
+    note: str | None
+    """Says when there were too few examples to tell."""
+    labels: dict[str, Scores]
+    confusion: list[Confusion]
+    mistakes: list[Mistake]
+    """The worst ones, worst first."""

@@ -1,0 +1,52 @@
+"""Models, their versions, and how to train one."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field, JsonValue, WithJsonSchema
+
+from foveate.app.schemas.common import MAX_NUMBER, FromJson, Options, Reply
+from foveate.app.schemas.evaluation import Evaluation
+
+
+class TrainOptions(Options):
+    preset: Literal["auto", "fast", "deep", "paper"] = "auto"
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    network: Annotated[dict[str, JsonValue] | None, FromJson, WithJsonSchema({"type": "string"})] = None
+    """Instead of a preset, the papers' system with these parts: `{"sensors": […], "levels": […]}`."""
+
+
+class VersionInfo(Reply):
+    version: int
+    preset: str
+    reason: str
+    """Why this preset was chosen."""
+    labels: list[str]
+    threshold: float
+    """The default `min_confidence`."""
+    evaluation: Evaluation
+    """On examples that were held out of training."""
+    bytes: int
+    created_at: datetime
+
+
+class ModelInfo(Reply):
+    name: str = Field(examples=["tools"])
+    pretrained: bool
+    """Pretrained models come from files, and cannot be changed."""
+    version: int | None
+    """The serving version, which the next three fields describe. Null until the first training ends."""
+    preset: str | None
+    labels: list[str]
+    evaluation: Evaluation | None
+    examples: int
+    versions: list[VersionInfo]
+
+
+class ModelList(Reply):
+    models: list[ModelInfo]
+
+
+class ModelChange(Options):
+    version: int = Field(ge=1, le=MAX_NUMBER, examples=[1])
+    """The version to serve."""

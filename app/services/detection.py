@@ -1,0 +1,88 @@
+"""Asking a model about one image. These functions need no database, so any interface can call them."""
+
+from collections import Counter
+
+import numpy as np
+
+from foveate.app import schemas
+from foveate.app.schemas import Box, DetectOptions, ImageSize
+from foveate.app.services.registry import Served
+from foveate.core import boxes, drawing, images
+from foveate.core.boxes import Detections
+from foveate.core.errors import InvalidInput
+from foveate.core.images import Picture
+
+DIGITS = 6
+
+
+def detect(served: Served, picture: Picture, options: DetectOptions) -> schemas.DetectResult:
+    found = _find(served, picture, options)
+    kept = found[: options.max_detections]
+    rows = zip(kept.labels, kept.confidence.tolist(), kept.xyxy.tolist(), strict=True)
+    return schemas.DetectResult(
+        model=served.name,
+        version=served.version,
+        image=_size(picture),
+        detections=[
+            schemas.Detection(label=label, confidence=round(confidence, DIGITS), box=Box.of(box))
+            for label, confidence, box in rows
+        ],
+        counts=Counter(found.labels),
+        truncated=len(kept) < len(found),
+    )
+
+
+def draw_detections(served: Served, picture: Picture, options: DetectOptions) -> bytes:
+    """A JPEG of the picture with its boxes."""
+    found = _find(served, picture, options)[: options.max_detections]
+    return images.encode(drawing.draw_detections(picture, found), "jpeg")
+
+
+def classify(served: Served, picture: Picture) -> schemas.ClassifyResult:
+    detector = served.model.detector
+    shares = detector.classify(picture)
+    guesses = [
+        schemas.Guess(label=detector.labels[i], confidence=round(float(shares[i]), DIGITS))
+        for i in np.argsort(-shares, kind="stable")
+    ]
+    return schemas.ClassifyResult(
+        model=served.name, version=served.version, image=_size(picture), labels=guesses
+    )
+
+
+def attend(served: Served, picture: Picture) -> schemas.AttentionResult:
+    gaze = served.model.detector.attention.gaze(picture)
+    zoom = np.divide(picture.size, picture.rgb.shape[1::-1], dtype=np.float32)
+    xyxy = boxes.clip(gaze.windows.xyxy * np.tile(zoom, 2), *picture.size)
+    return schemas.AttentionResult(
+        model=served.name,
+        version=served.version,
+        image=_size(picture),
+        windows=[
+            schemas.Window(box=Box.of(box), salience=round(salience, DIGITS))
+            for box, salience in zip(xyxy.tolist(), gaze.windows.salience.tolist(), strict=True)
+        ],
+        maxima=np.rint(gaze.maxima * zoom).astype(int).tolist(),
+        centroids=np.rint(gaze.centroids * zoom).astype(int).tolist(),
+    )
+
+
+def draw_attention(served: Served, picture: Picture) -> bytes:
+    """A PNG of attention's maps, with the maxima, centroids and windows."""
+    return images.encode(drawing.draw_gaze(picture, served.model.detector.attention.gaze(picture)), "png")
+
+
+def _find(served: Served, picture: Picture, options: DetectOptions) -> Detections:
+    found = served.model.detector.detect(picture, options.min_confidence, options.labels)
+    if options.region is None:
+        return found
+    # The whole image is searched, because a crop would cut objects and change their scale.
+    region = boxes.clip(boxes.as_boxes(options.region), *picture.size)
+    if not boxes.areas(region)[0]:
+        raise InvalidInput("The region lies outside the {} × {} image.".format(*picture.size))
+    centres = boxes.centres(found.xyxy)
+    return found[np.flatnonzero(((centres >= region[:, :2]) & (centres < region[:, 2:])).all(1))]
+
+
+def _size(picture: Picture) -> ImageSize:
+    return ImageSize(width=picture.size[0], height=picture.size[1])

@@ -1,0 +1,264 @@
+"""Putting images into a collection, and taking them out."""
+
+import unicodedata
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import sqlalchemy as sa
+
+from foveate.app.schemas import DetectOptions, Imported, Skipped
+from foveate.app.schemas.collections import Metadata
+from foveate.app.services import detection, pictures, tags
+from foveate.app.services.collections import find_collection
+from foveate.app.services.jobs import Jobs, Receipt, no_receipt
+from foveate.app.services.pictures import Decoder
+from foveate.app.services.registry import Registry, Served
+from foveate.app.storage import tables
+from foveate.app.storage.files import Missing
+from foveate.app.storage.store import Store
+from foveate.app.storage.tables import Row, images, vectors
+from foveate.core import cores
+from foveate.core.datasets.archive import Archive
+from foveate.core.errors import Conflict, InvalidInput, NotFound
+from foveate.core.images import Picture
+from foveate.core.progress import Progress, silent, span
+from foveate.core.retrieval.encoders import Description, open_encoder
+
+BATCH = 32  # images in one transaction
+MAX_ID_BYTES = 2000  # PostgreSQL's indexes take little more
+
+
+def clean_id(id: str) -> str:
+    """Accents are composed, as they are in the names from a zip."""
+    if not 0 < len(id.encode(errors="replace")) <= MAX_ID_BYTES or "\0" in id:
+        raise InvalidInput(f"An image's id is text of 1 to {MAX_ID_BYTES} bytes, with no null character.")
+    return unicodedata.normalize("NFC", id)
+
+
+def no_such_image(collection: str) -> NotFound:
+    return NotFound(f"The collection {collection!r} has no image with that id. List its images.")
+
+
+def combined(parts: Sequence[Imported], archive: Archive) -> Imported:
+    return Imported(
+        format="images",
+        images=sum(part.images for part in parts),
+        boxes=sum(part.boxes for part in parts),
+        replaced=sum(part.replaced for part in parts),
+        skipped=[*map(Skipped.model_validate, archive.skipped), *(s for part in parts for s in part.skipped)],
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """An image that is ready to be saved. Without `metadata`, it keeps that of the image it replaces."""
+
+    id: str
+    read: Callable[[], bytes]
+    size: tuple[int, int]
+    thumbnail: bytes
+    description: Description
+    detections: list[dict[str, Any]]
+    metadata: Metadata | None = None
+
+
+class Indexing:
+    def __init__(self, store: Store, decoder: Decoder, registry: Registry, jobs: Jobs) -> None:
+        self._store, self._decoder, self._registry, self._jobs = store, decoder, registry, jobs
+
+    def put(self, name: str, id: str, data: bytes, metadata: Metadata | None = None) -> bool:
+        """Add or replace one image, and return whether it is new."""
+        with self._store.reading() as connection:
+            collection = find_collection(connection, name)
+        model = self._model(collection)
+        entry = self._prepare(collection, model, id, lambda: data, metadata or {})
+        return not self.save(collection, model, [entry]).replaced
+
+    def delete(self, name: str, id: str) -> None:
+        with self._store.writing() as connection:
+            if not self._remove(connection, find_collection(connection, name, keep=True), [clean_id(id)]):
+                raise no_such_image(name)
+
+    def import_archive(self, name: str, archive: Archive, progress: Progress = silent) -> Imported:
+        """Index a zip or folder in this process. Each id is the file's name in the archive."""
+        names, total = archive.names, len(archive.names)
+        parts = [
+            self.import_batch(
+                name, archive, names[i : i + BATCH], span(progress, i / total, min((i + BATCH) / total, 1))
+            )
+            for i in range(0, total, BATCH)
+        ]
+        return combined(parts, archive)
+
+    def import_batch(
+        self,
+        name: str,
+        archive: Archive,
+        names: Sequence[str],
+        progress: Progress = silent,
+        receipt: Receipt[Imported] = no_receipt,
+    ) -> Imported:
+        """Index some files in one transaction. A bad one fails alone."""
+        with self._store.reading() as connection:
+            collection = find_collection(connection, name)
+        model = self._model(collection)
+        open_encoder(collection.encoder, span(progress, 0, 0))
+
+        def prepare(file: str) -> Entry | Skipped:
+            try:
+                return self._prepare(collection, model, file, partial(archive.read, file))
+            except InvalidInput as error:
+                return Skipped(file=file, reason=str(error))
+
+        done: list[Entry | Skipped] = []
+        with cores.parallel() as each:
+            for outcome in each(prepare, names):
+                done.append(outcome)
+                progress(len(done) / len(names), "indexing")
+        entries, skipped = (
+            [e for e in done if isinstance(e, Entry)],
+            [s for s in done if isinstance(s, Skipped)],
+        )
+        return self.save(collection, model, entries, skipped, receipt)
+
+    def save(
+        self,
+        collection: Row,
+        model: Served | None,
+        entries: Sequence[Entry],
+        skipped: Sequence[Skipped] = (),
+        receipt: Receipt[Imported] = no_receipt,
+    ) -> Imported:
+        sources = [read for entry in entries for read in (entry.read, partial(bytes, entry.thumbnail))]
+        with self._store.adding(pictures.KIND, sources) as (connection, keys):
+            now = find_collection(connection, collection.name, keep=True)
+            if now.id != collection.id:
+                raise Conflict("The collection was deleted and made again meanwhile. Send the image again.")
+            former = self._remove(connection, collection, [entry.id for entry in entries])
+            for entry, file, thumbnail in zip(entries, keys[::2], keys[1::2], strict=True):
+                metadata = former.get(entry.id, {}) if entry.metadata is None else entry.metadata
+                files = {"file": file, "thumbnail": thumbnail, "detected_by": _stamp(model)}
+                _insert(connection, collection.id, entry, metadata, files)
+            boxes = sum(len(entry.detections) for entry in entries)
+            imported = Imported(
+                format="images", images=len(entries), boxes=boxes, replaced=len(former), skipped=list(skipped)
+            )
+            receipt(connection, imported)
+        # The job that applies a new version may have ended before these images arrived.
+        if now.model != collection.model or _stamp(self._model(now)) != _stamp(model):
+            with self._store.writing() as connection:
+                self._jobs.submit(connection, "relabel", now.id, now.name)
+        return imported
+
+    def relabel(self, name: str, progress: Progress = silent) -> int:
+        """Run the collection's model over the images that its serving version has not seen."""
+        with self._store.reading() as connection:
+            collection = find_collection(connection, name)
+        model = self._registry.get(collection.model, fresh=True) if collection.model else None
+        stale = sa.and_(images.c.collection == collection.id, images.c.detected_by != _stamp(model))
+        with self._store.reading() as connection:
+            numbers = connection.scalars(sa.select(images.c.number).where(stale)).all()
+
+        def look(row: Row) -> list[dict[str, Any]]:
+            with suppress(Missing):  # deleted meanwhile
+                if model:
+                    with self._decoder.open(
+                        self._store.files.get(row.file), model.model.detector.detail
+                    ) as picture:
+                        return _detect(model, picture)
+            return []
+
+        for start in range(0, len(numbers), BATCH):
+            with self._store.reading() as connection:
+                batch = images.select().where(images.c.number.in_(numbers[start : start + BATCH]))
+                rows = connection.execute(batch).all()
+            found = []
+            with cores.parallel() as each:
+                for detections in each(look, rows):
+                    found.append(detections)
+                    progress((start + len(found)) / len(numbers), "detecting")
+            with self._store.writing() as connection:
+                find_collection(connection, name, keep=True)
+                self._store.database.lock(connection, [f"{collection.id} {row.id}" for row in rows])
+                for row, detections in zip(rows, found, strict=True):
+                    changed = images.update().filter_by(number=row.number)
+                    if connection.execute(
+                        changed.values(detections=detections, detected_by=_stamp(model))
+                    ).rowcount:
+                        connection.execute(tables.tags.delete().filter_by(image=row.number))
+                        _tag(connection, collection.id, row.number, detections, row.metadata)
+        return len(numbers)
+
+    def _model(self, collection: Row) -> Served | None:
+        """A collection outlives its model: new images then have no detections."""
+        with suppress(NotFound):
+            return self._registry.get(collection.model, fresh=True) if collection.model else None
+        return None
+
+    def _prepare(
+        self,
+        collection: Row,
+        model: Served | None,
+        id: str,
+        read: Callable[[], bytes],
+        metadata: Metadata | None = None,
+    ) -> Entry:
+        id, encoder = clean_id(id), open_encoder(collection.encoder)
+
+        def detail(*size: int) -> float:
+            for_model = model.model.detector.detail(*size) if model else 0
+            return max(encoder.detail(*size), for_model, pictures.THUMBNAIL_SIDE / max(size))
+
+        with self._decoder.open(read(), detail) as picture:
+            thumbnail = pictures.preview(picture, pictures.THUMBNAIL_SIDE)
+            detections = _detect(model, picture) if model else []
+            return Entry(id, read, picture.size, thumbnail, encoder.describe(picture), detections, metadata)
+
+    def _remove(self, connection: sa.Connection, collection: Row, ids: Sequence[str]) -> dict[str, Metadata]:
+        """Delete those of the images that exist, and return their metadata."""
+        self._store.database.lock(connection, [f"{collection.id} {id}" for id in ids])
+        found = images.delete().where(images.c.collection == collection.id, images.c.id.in_(ids))
+        rows = connection.execute(
+            found.returning(images.c.id, images.c.file, images.c.thumbnail, images.c.metadata)
+        ).all()
+        if rows:
+            self._store.release(connection, [key for row in rows for key in (row.file, row.thumbnail)])
+        return {row.id: row.metadata for row in rows}
+
+
+def _stamp(model: Served | None) -> str:
+    return model.digest if model else ""
+
+
+def _detect(model: Served, picture: Picture) -> list[dict[str, Any]]:
+    return [each.model_dump() for each in detection.detect(model, picture, DetectOptions()).detections]
+
+
+def _insert(
+    connection: sa.Connection, collection_id: str, entry: Entry, metadata: Metadata, files: dict[str, str]
+) -> None:
+    columns = {
+        "collection": collection_id, "id": entry.id, "width": entry.size[0], "height": entry.size[1],
+        "metadata": metadata, "windows": entry.description.xyxy.tolist(), "detections": entry.detections,
+    }  # fmt: skip
+    number = connection.execute(images.insert().returning(images.c.number), columns | files).scalar_one()
+    rows = [
+        {"image": number, "part": part, "collection": collection_id, "embedding": vector}
+        for part, vector in enumerate(entry.description.vectors)
+    ]
+    connection.execute(vectors.insert(), rows)
+    _tag(connection, collection_id, number, entry.detections, metadata)
+
+
+def _tag(
+    connection: sa.Connection,
+    collection_id: str,
+    number: int,
+    detections: list[dict[str, Any]],
+    metadata: Metadata,
+) -> None:
+    if found := tags.of_image(collection_id, (each["label"] for each in detections), metadata):
+        connection.execute(tables.tags.insert(), [{"tag": tag, "image": number} for tag in found])

@@ -1,0 +1,173 @@
+"""Models and their versions: listing, publishing, choosing and deleting."""
+
+import hashlib
+import re
+import shutil
+import time
+from collections import defaultdict
+from contextlib import suppress
+
+import sqlalchemy as sa
+
+from foveate.app.schemas import ModelInfo, ModelList, VersionInfo
+from foveate.app.schemas.common import NAME
+from foveate.app.services.jobs import Jobs, Receipt, no_receipt
+from foveate.app.services.registry import Registry, describe, no_such_model, rehearse
+from foveate.app.storage.store import Store
+from foveate.app.storage.tables import Row, examples, models, new_id, versions
+from foveate.core import model_file
+from foveate.core.errors import Conflict, FoveateError, InvalidInput, NotFound
+from foveate.core.model import Model
+
+
+def require_name(name: str) -> None:
+    if not re.fullmatch(NAME, name):
+        raise InvalidInput("A name has 1 to 64 of a-z, 0-9, _ and -, and begins with a letter or digit.")
+
+
+class Models:
+    def __init__(self, store: Store, registry: Registry, jobs: Jobs) -> None:
+        self._store, self._registry, self._jobs = store, registry, jobs
+
+    def all(self) -> ModelList:
+        found = {each.name: each for each in self._stored(sa.true())}
+        for name in self._registry.pretrained:
+            with suppress(Conflict):  # a damaged file must not hide the other models
+                found[name] = self.get(name)
+        return ModelList(models=[found[name] for name in sorted(found)])
+
+    def get(self, name: str) -> ModelInfo:
+        require_name(name)
+        if pretrained := self._registry.pretrained.get(name):
+            return _info(name, 1, [pretrained.info], examples=0, pretrained=True)
+        if not (found := self._stored(models.c.name == name)):
+            raise no_such_model(name)
+        return found[0]
+
+    def is_pretrained(self, name: str) -> bool:
+        return name in self._registry.pretrained
+
+    def require_changeable(self, name: str) -> None:
+        """Whether a model of this name may be made or changed; worth asking before a long upload."""
+        require_name(name)
+        if self.is_pretrained(name):
+            raise Conflict(f"{name!r} is a pretrained model, which cannot be changed. Choose another name.")
+        if name == "list":
+            raise InvalidInput("DeepStack's routes reserve the name 'list'. Choose another.")
+
+    def find(self, connection: sa.Connection, name: str) -> Row:
+        require_name(name)
+        if (row := connection.execute(models.select().where(models.c.name == name)).first()) is None:
+            raise no_such_model(name)
+        return row
+
+    def lock(self, connection: sa.Connection, name: str, *, create: bool = False) -> Row:
+        """A model's row, which no other transaction can change or delete until this one ends."""
+        self.require_changeable(name)
+        self._store.database.lock(connection, [f"model {name}"])
+        if create:
+            added = self._store.database.insert(models).values(id=new_id(), name=name, last_version=0)
+            connection.execute(added.on_conflict_do_nothing())
+        return self.find(connection, name)
+
+    def publish(self, name: str, model: Model, receipt: Receipt[VersionInfo] = no_receipt) -> VersionInfo:
+        """Add a version, and serve it. Nothing refers to its file until that is whole and on disk."""
+        self.require_changeable(name)
+        data = model_file.dump(model)
+        with self._store.adding("models", [lambda: data]) as (connection, [key]):
+            row = self.lock(connection, name, create=True)
+            info = describe(model, row.last_version + 1, len(data), time.time())
+            stored = {
+                "file": key,
+                "sha256": hashlib.sha256(data).hexdigest(),
+                "info": info.model_dump(mode="json"),
+            }
+            connection.execute(versions.insert().values(model=row.id, version=info.version, **stored))
+            self._serve(connection, row, serving=info.version, last_version=info.version)
+            receipt(connection, info)
+        self._registry.forget()
+        return info
+
+    def upload(self, name: str, data: bytes) -> ModelInfo:
+        """Add a model file as a new version, once it has been seen to run."""
+        self.require_changeable(name)
+        model = model_file.load(data)
+        try:
+            rehearse(model)
+        except FoveateError:
+            raise
+        except Exception as error:  # ONNX Runtime, OpenCV and NumPy each have errors of their own
+            raise InvalidInput("The model file's parts do not fit together. Export it again.") from error
+        self.publish(name, model)
+        return self.get(name)
+
+    def serve(self, name: str, version: int) -> ModelInfo:
+        self.require_changeable(name)
+        self._registry.get(f"{name}@{version}", fresh=True)  # a damaged version must not replace a sound one
+        with self._store.writing() as connection:
+            row = self.lock(connection, name)
+            self._version(connection, row, version)
+            if row.serving != version:
+                self._serve(connection, row, serving=version)
+        self._registry.forget()
+        return self.get(name)
+
+    def delete_version(self, name: str, version: int) -> None:
+        with self._store.writing() as connection:
+            row = self.lock(connection, name)
+            if row.serving == version:
+                raise Conflict(
+                    f"Version {version} is being served. Serve another first, or delete the model."
+                )
+            self._store.release(connection, [self._version(connection, row, version).file])
+            connection.execute(versions.delete().filter_by(model=row.id, version=version))
+        self._registry.forget()
+
+    def delete(self, name: str) -> None:
+        """Its versions and examples go too, and its unfinished jobs are cancelled."""
+        with self._store.writing() as connection:
+            row = self.lock(connection, name)
+            self._jobs.cancel_all(connection, row.id, "The model was deleted.")
+            for table in (versions, examples):
+                self._store.release_all(connection, table.c.file, table.c.model == row.id)
+            connection.execute(models.delete().filter_by(id=row.id))
+        self._registry.forget()
+        shutil.rmtree(self._store.cache(row.id), ignore_errors=True)
+        self._store.database.shrink()
+
+    def _serve(self, connection: sa.Connection, row: Row, **values: int) -> None:
+        connection.execute(models.update().filter_by(id=row.id).values(values))
+        self._jobs.relabel_with(connection, row.name)
+
+    def _version(self, connection: sa.Connection, row: Row, version: int) -> Row:
+        if (
+            found := connection.execute(versions.select().filter_by(model=row.id, version=version)).first()
+        ) is None:
+            raise NotFound(f"The model {row.name!r} has no version {version}. Look its versions up.")
+        return found
+
+    def _stored(self, which: sa.ColumnElement[bool]) -> list[ModelInfo]:
+        count = sa.select(sa.func.count()).where(examples.c.model == models.c.id).scalar_subquery()
+        trained = sa.select(versions.c.model, versions.c.info).join(models).order_by(versions.c.version)
+        with self._store.reading() as connection:
+            rows = connection.execute(sa.select(models, count.label("examples")).where(which)).all()
+            infos = defaultdict(list)
+            for owner, info in connection.execute(trained.where(which)):
+                infos[owner].append(VersionInfo.model_validate(info))
+        return [_info(row.name, row.serving, infos[row.id], row.examples, pretrained=False) for row in rows]
+
+
+def _info(
+    name: str, serving: int | None, infos: list[VersionInfo], examples: int, pretrained: bool
+) -> ModelInfo:
+    served = next((info for info in infos if info.version == serving), None)
+    return ModelInfo(
+        name=name,
+        pretrained=pretrained,
+        version=serving,
+        preset=served.preset if served else None,
+        labels=served.labels if served else [],
+        evaluation=served.evaluation if served else None,
+        examples=examples,
+        versions=infos,
+    )

@@ -1,0 +1,205 @@
+"""From `name` or `name@version` to a model in memory, with no database query on most requests."""
+
+import hashlib
+import logging
+import re
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from importlib.resources import files
+from pathlib import Path
+
+import numpy as np
+import sqlalchemy as sa
+
+from foveate.app.schemas import Evaluation, VersionInfo
+from foveate.app.schemas.common import NAME, REFERENCE
+from foveate.app.settings import Settings
+from foveate.app.storage.files import Missing
+from foveate.app.storage.store import Store
+from foveate.app.storage.tables import Row, models, versions
+from foveate.core import model_file
+from foveate.core.errors import Conflict, InvalidInput, NotFound, Unavailable
+from foveate.core.images import Picture
+from foveate.core.model import Model
+
+DEFAULT_MODEL = "demo"
+FRESH_SECONDS = 1.0  # so a new version serves in every process within this time, and its loading
+TRIAL_SIDE = 256
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Served:
+    """One version of a model. `digest` is the SHA-256 of its file."""
+
+    name: str
+    version: int
+    model: Model
+    digest: str = ""
+
+
+def describe(model: Model, version: int, size: int, created: float) -> VersionInfo:
+    return VersionInfo(
+        version=version,
+        preset=model.preset,
+        reason=model.reason,
+        labels=list(model.detector.labels),
+        threshold=model.detector.threshold,
+        evaluation=Evaluation.model_validate(model.evaluation),
+        bytes=size,
+        created_at=datetime.fromtimestamp(created, UTC),
+    )
+
+
+def rehearse(model: Model) -> None:
+    """Run a model once, so that its graphs are compiled, and known to work, before a request needs them."""
+    picture = Picture.of(np.random.default_rng(0).integers(0, 256, (TRIAL_SIDE, TRIAL_SIDE, 3), np.uint8))
+    model.detector.detect(picture, 0)
+    model.detector.classify(picture)
+
+
+class Pretrained:
+    """A model file in a folder. It is read when first needed."""
+
+    def __init__(self, path: Path) -> None:
+        self.name, self.path = path.stem, path
+
+    @cached_property
+    def served(self) -> Served:
+        try:
+            data = self.path.read_bytes()
+            return Served(self.name, 1, model_file.load(data), hashlib.sha256(data).hexdigest())
+        except (InvalidInput, OSError) as error:
+            cause = error.strerror if isinstance(error, OSError) else error
+            raise Conflict(f"The pretrained file {self.path.name} cannot be used: {cause}") from error
+
+    @cached_property
+    def info(self) -> VersionInfo:
+        model, status = self.served.model, self.path.stat()
+        return describe(model, 1, status.st_size, status.st_mtime)
+
+
+def find_pretrained(models_dir: Path | None) -> dict[str, Pretrained]:
+    """The shipped models, and those in `models_dir`, which win where the names are the same."""
+    folders: Iterable[Path] = filter(None, (Path(str(files("foveate.models"))), models_dir))
+    if models_dir and not models_dir.is_dir():
+        raise InvalidInput(f"FOVEATE_MODELS_DIR is {models_dir}, which is not a folder.")
+    found = {}
+    for folder in folders:
+        for path in sorted(folder.glob(f"*{model_file.SUFFIX}")):
+            if re.fullmatch(NAME, path.stem):
+                found[path.stem] = Pretrained(path)
+            else:
+                log.warning("ignoring %s: a model's name must match %s", path, NAME)
+    return found
+
+
+def split_reference(reference: str) -> tuple[str, int | None]:
+    if not re.fullmatch(REFERENCE, reference):
+        raise InvalidInput("Name a model as `name` or `name@version`, in lower case.")
+    name, _, version = reference.partition("@")
+    return name, int(version) if version else None
+
+
+def no_such_model(name: str) -> NotFound:
+    return NotFound(f"There is no model named {name!r}. Train one, or list the models.")
+
+
+class Registry:
+    def __init__(self, settings: Settings, store: Store) -> None:
+        self.pretrained = find_pretrained(settings.models_dir)
+        self._store = store
+        self._known: dict[str, tuple[float, Row]] = {}
+        self._loading = threading.Lock()
+        self._loaded: OrderedDict[str, Model] = OrderedDict()
+        self._capacity = settings.max_loaded_models
+
+    def get(self, reference: str = DEFAULT_MODEL, *, fresh: bool = False) -> Served:
+        """Without `fresh`, a change that another process made within the last second may go unseen."""
+        name, version = split_reference(reference)
+        if name in self.pretrained:
+            return self._pretrained(name, version).served
+        known, now = self._known, time.monotonic()  # `forget` replaces the table, and so drops a late answer
+        expiry, row = known.get(reference, (0, None))
+        if row is None or fresh or expiry < now:
+            try:
+                row = self._find(name, version)
+            except Unavailable:
+                if row is None or fresh:
+                    raise
+                log.warning("the database does not answer, so %s is served as it was", reference)
+            known[reference] = time.monotonic() + FRESH_SECONDS, row
+        try:
+            return Served(name, row.version, self._load(name, row), row.sha256)
+        except Conflict:
+            if fresh:
+                raise
+            return self.get(reference, fresh=True)  # it may have been deleted, and not damaged
+
+    def file(self, reference: str) -> tuple[int, bytes]:
+        """A version's number and its file."""
+        name, version = split_reference(reference)
+        if name in self.pretrained:
+            return 1, self._pretrained(name, version).path.read_bytes()
+        row = self._find(name, version)
+        return row.version, self._read(name, row)
+
+    def forget(self) -> None:
+        """Look every name up again."""
+        self._known = {}
+
+    def load_pretrained(self) -> None:
+        """A file that cannot be used harms no other: it is logged, and so is refused when asked for."""
+        for name, each in self.pretrained.items():
+            try:
+                model = each.served.model
+                if name == DEFAULT_MODEL:
+                    rehearse(model)
+            except (Conflict, Unavailable) as error:
+                log.error("%s", error)
+
+    def _pretrained(self, name: str, version: int | None) -> Pretrained:
+        if version not in (None, 1):
+            raise NotFound(f"The pretrained model {name!r} has only version 1.")
+        return self.pretrained[name]
+
+    def _find(self, name: str, version: int | None) -> Row:
+        wanted = sa.and_(versions.c.model == models.c.id, versions.c.version == (version or models.c.serving))
+        query = sa.select(versions.c.version, versions.c.file, versions.c.sha256)
+        with self._store.reading() as connection:
+            joined = query.select_from(models.outerjoin(versions, wanted))
+            row = connection.execute(joined.where(models.c.name == name)).first()
+        if row is None:
+            raise no_such_model(name)
+        if row.file is None:
+            missing = f"version {version}. Look its versions up" if version else "version yet. Train it first"
+            raise NotFound(f"The model {name!r} has no {missing}.")
+        return row
+
+    def _load(self, name: str, row: Row) -> Model:
+        if (model := self._loaded.get(row.file)) is None:
+            with self._loading:  # a burst of requests for a new version loads it once
+                if (model := self._loaded.get(row.file)) is None:
+                    model = self._loaded[row.file] = model_file.load(self._read(name, row))
+                    if len(self._loaded) > self._capacity:
+                        self._loaded.popitem(last=False)
+        with suppress(KeyError):
+            self._loaded.move_to_end(row.file)
+        return model
+
+    def _read(self, name: str, row: Row) -> bytes:
+        with suppress(Missing):
+            data = self._store.files.get(row.file)
+            if hashlib.sha256(data).hexdigest() == row.sha256:
+                return data
+        raise Conflict(
+            f"The stored file of {name}@{row.version} is damaged or gone. "
+            "Serve another version, train again, or restore a backup."
+        )

@@ -1,0 +1,46 @@
+"""Finding the images whose vectors are nearest to a query, among those that carry some tags."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import sqlalchemy as sa
+
+from foveate.app.storage.tables import Row, tags
+from foveate.core.arrays import Floats
+
+
+class Neighbour(NamedTuple):
+    """An image's number, and the best of its vectors."""
+
+    image: int
+    part: int
+    score: float
+
+
+class VectorIndex(Protocol):
+    """`collection` is a row of the table of collections."""
+
+    def create(self, connection: sa.Connection, collection: Row) -> None: ...
+
+    def drop(self, connection: sa.Connection, collection: Row) -> None: ...
+
+    def nearest(
+        self, connection: sa.Connection, collection: Row, query: Floats, count: int, required: Sequence[str]
+    ) -> list[Neighbour]:
+        """The best `count` images that have every `required` tag. Fewer only if there are no more."""
+
+
+def tag(collection_id: str, kind: str, text: str) -> str:
+    """A fact about an image that a search can require. It is a hash, so any text fits in an index."""
+    return hashlib.blake2b(f"{collection_id} {kind} {text}".encode(), digest_size=12).hexdigest()
+
+
+def tagged(required: Sequence[str]) -> sa.Select[int]:
+    """The numbers of the images that have all of at least one tag."""
+    first, *others = required
+    found = sa.select(tags.c.image).where(tags.c.tag == first)
+    for other in others:
+        also = tags.alias()
+        found = found.join(also, sa.and_(also.c.image == tags.c.image, also.c.tag == other))
+    return found

@@ -1,0 +1,1 @@
+"""The service under load and at scale. Each module runs with `python -m`; docs/deployment.md lists them."""
