@@ -2,12 +2,12 @@
 
 import cv2
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from foveate.core.arrays import Floats, Pixels
+from foveate.core.sensors.fields import NEIGHBOUR_PAIRS
 from foveate.core.sensors.spaces import convert
 
-STRIP_PIXELS = 2**20  # converted at a time, which bounds the memory that a large photo takes
+TILE = 512  # the side of what is converted at a time, which bounds the memory that a large photo takes
 FAINTEST_CONTRAST = 1  # in Lab units; anything fainter is rounding or compression
 GROUND = 2.5  # times a cue's median: the contrast that a busy background has of itself
 
@@ -18,26 +18,19 @@ def patch_means(rgb: Pixels, patch: int) -> Floats:
     The paper's texture feature uses all three channels and is not defined further. Here it is the
     magnitude of their Laplacian. Patches that the border cuts short are filled with their last pixels.
     """
-    height, width = rgb.shape[:2]
-    rows = patch * max(STRIP_PIXELS // (patch * max(width, patch)), 1)
-    means = []
-    for top in range(0, height, rows):
-        lead = min(top, 1)  # one row of context on either side, for the Laplacian
-        lab = convert(rgb[top - lead : top + rows + 1], "lab")
-        texture = np.sqrt(cv2.transform(cv2.Laplacian(lab, -1) ** 2, np.ones((1, 3))))
-        strip = cv2.merge([lab, texture])[lead : lead + rows]
-        strip = cv2.copyMakeBorder(strip, 0, -len(strip) % patch, 0, -width % patch, cv2.BORDER_REPLICATE)
-        size = strip.shape[1] // patch, len(strip) // patch
-        means.append(cv2.resize(strip, size, interpolation=cv2.INTER_AREA))
-    return np.concatenate(means, dtype=np.float32)
+    tops, lefts = (range(0, side, TILE) for side in rgb.shape[:2])
+    return np.vstack([np.hstack([_tile_means(rgb, top, left, patch) for left in lefts]) for top in tops])
 
 
 def feature_contrast(means: Floats) -> Floats:
     """FV: each feature's mean absolute difference from a patch's neighbours, of which a corner has three."""
-    around = _neighbourhoods(np.pad(means, ((1, 1), (1, 1), (0, 0))))
-    inside = _neighbourhoods(np.pad(np.ones_like(means[..., :1]), ((1, 1), (1, 1), (0, 0))))
-    differences = np.abs(around - means[..., None]) * inside
-    return np.asarray(differences.sum(-1) / np.maximum(inside.sum(-1) - 1, 1), np.float32)
+    total, neighbours = np.zeros_like(means), np.zeros_like(means[..., :1])
+    for one, other in NEIGHBOUR_PAIRS:
+        difference = np.abs(means[one] - means[other])
+        for end in (one, other):
+            total[end] += difference
+            neighbours[end] += 1
+    return np.asarray(total / np.maximum(neighbours, 1), np.float32)
 
 
 def attention_cues(means: Floats) -> Floats:
@@ -60,9 +53,10 @@ def suppression_factor(cues: Floats, eigenvalues: int, floor: float) -> Floats:
 
     `floor` is added to each. Without it a grey object, whose colour cue never varies, has no saliency.
     """
-    around = _neighbourhoods(np.pad(cues, ((1, 1), (1, 1), (0, 0)), mode="reflect"))
-    centred = around - around.mean(-1, keepdims=True)
-    ascending = np.linalg.eigvalsh(centred @ centred.swapaxes(-1, -2) / (around.shape[-1] - 1))
+    products = (cues[..., :, None] * cues[..., None, :]).reshape(*cues.shape[:2], -1)
+    mean = cv2.blur(cues, (3, 3))
+    second_moment = cv2.blur(products, (3, 3)).reshape(*cues.shape, -1)
+    ascending = np.linalg.eigvalsh((second_moment - mean[..., :, None] * mean[..., None, :]) * (9 / 8))
     return np.asarray((np.maximum(ascending[..., :eigenvalues], 0) + floor).prod(-1), np.float32)
 
 
@@ -71,7 +65,13 @@ def saliency_map(cues: Floats, eigenvalues: int, floor: float) -> Floats:
     return np.asarray(suppression_factor(cues, eigenvalues, floor) * cues.sum(-1), np.float32)
 
 
-def _neighbourhoods(padded: Floats) -> Floats:
-    """The nine patches around each one, `(rows, columns, features, 9)`."""
-    view = sliding_window_view(padded, (3, 3), (0, 1))
-    return view.reshape(*view.shape[:3], 9)
+def _tile_means(rgb: Pixels, top: int, left: int, patch: int) -> Floats:
+    y, x = min(top, 1), min(left, 1)  # a pixel of context on each side, for the Laplacian
+    lab = convert(rgb[top - y : top + TILE + 1, left - x : left + TILE + 1], "lab")
+    texture = np.sqrt(cv2.transform(cv2.Laplacian(lab, -1) ** 2, np.ones((1, 3))))
+    tile = cv2.merge([lab, texture])[y : y + TILE, x : x + TILE]
+    tile = cv2.copyMakeBorder(
+        tile, 0, -tile.shape[0] % patch, 0, -tile.shape[1] % patch, cv2.BORDER_REPLICATE
+    )
+    size = tile.shape[1] // patch, tile.shape[0] // patch
+    return np.asarray(cv2.resize(tile, size, interpolation=cv2.INTER_AREA), np.float32)

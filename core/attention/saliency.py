@@ -35,7 +35,7 @@ class Saliency:
     floor: Annotated[float, Field(ge=0, le=1)] = 0.01
     resamplings: Annotated[int, Field(ge=1, le=8)] = 2
     region_weight: Annotated[float, Field(ge=0, le=100)] = 1
-    smoothing: Annotated[float, Field(ge=8, le=64)] = 28
+    smoothing: Annotated[float, Field(ge=16, le=64)] = 28
     lowest_peak: Annotated[float, Field(ge=0, le=1)] = 0.12
     merge_distance: Annotated[float, Field(ge=32, le=WINDOW)] = 64
     kind: Literal["saliency"] = "saliency"

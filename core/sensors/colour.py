@@ -6,17 +6,10 @@ from typing import Literal
 import numpy as np
 
 from foveate.core.arrays import Floats, Pixels
-from foveate.core.sensors.fields import LEVELS, Planes, flatten, histogram
+from foveate.core.sensors.fields import LEVELS, NEIGHBOUR_PAIRS, Planes, flatten, histogram
 from foveate.core.sensors.spaces import Space, convert, gamut
 
 COMPONENT_PAIRS = ((0, 1), (0, 2), (1, 2), (0, 0), (1, 1), (2, 2))
-# Four of the eight neighbours; the other four are the same pairs of pixels, seen from the other end.
-HALF_NEIGHBOURHOOD = (
-    (np.s_[..., :, :-1, :], np.s_[..., :, 1:, :]),
-    (np.s_[..., :-1, :, :], np.s_[..., 1:, :, :]),
-    (np.s_[..., :-1, :-1, :], np.s_[..., 1:, 1:, :]),
-    (np.s_[..., :-1, 1:, :], np.s_[..., 1:, :-1, :]),
-)
 
 
 @dataclass(frozen=True)
@@ -50,7 +43,7 @@ class Rsccm:
 
     def patterns(self, fields: Planes) -> Floats:
         nodes = fields.shape[:-3]
-        ends = [[fields[end].reshape(*nodes, -1, 3) for end in pair] for pair in HALF_NEIGHBOURHOOD]
+        ends = [[fields[end].reshape(*nodes, -1, 3) for end in pair] for pair in NEIGHBOUR_PAIRS]
         pixels = np.concatenate([end for pair in ends for end in pair], -2)
         neighbours = np.concatenate([end for pair in ends for end in pair[::-1]], -2)
         codes = [pixels[..., i] * LEVELS + neighbours[..., j] for i, j in COMPONENT_PAIRS]

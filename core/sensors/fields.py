@@ -14,6 +14,14 @@ from foveate.core.arrays import Floats
 LEVELS = 8
 """The quantisation levels of every co-occurrence matrix, Q in the 2013 paper."""
 
+# Both ends of every pair of neighbours in planes `(..., height, width, channels)`, each pair once.
+NEIGHBOUR_PAIRS = (
+    (np.s_[..., :, :-1, :], np.s_[..., :, 1:, :]),
+    (np.s_[..., :-1, :, :], np.s_[..., 1:, :, :]),
+    (np.s_[..., :-1, :-1, :], np.s_[..., 1:, 1:, :]),
+    (np.s_[..., :-1, 1:, :], np.s_[..., 1:, :-1, :]),
+)
+
 Planes = NDArray[Any]
 
 
