@@ -4,7 +4,7 @@ import io
 import json
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -13,12 +13,13 @@ import httpx
 from PIL import Image
 from pydantic import BaseModel, ValidationError
 
-from foveate.app import schemas, sources, wire
-from foveate.app.connection import Connection
+from foveate.app import batches, schemas, sources, wire
+from foveate.app.connection import Connection, refusal
 from foveate.app.results import Result
 from foveate.app.schemas import Job, JobResult
 from foveate.app.sources import DatasetLike, File, ImageLike, Objects, checked
-from foveate.core.errors import FoveateError, InvalidInput, NotFound, Unavailable
+from foveate.core.errors import FoveateError, InvalidInput, NotFound, TooLarge, Unavailable
+from foveate.core.images import Picture
 from foveate.core.progress import Progress, silent
 
 DEFAULT_URL = "http://127.0.0.1:8000"
@@ -37,6 +38,8 @@ class JobFailed(FoveateError):
 
 class Client:
     """Any number of threads may share one. `patience` is how long to wait for a busy server, in seconds."""
+
+    BATCH = 8  # images in a request of `detect_many`, among which its cost is shared
 
     def __init__(
         self,
@@ -77,17 +80,44 @@ class Client:
             sources.load(image),
         )
         reply = self._call(schemas.DetectResult, "POST", "detect", sources.as_file(loaded), params=query)
-        if (version := f"{reply.model}@{reply.version}") not in self._labels:
-            self._labels[version] = self.labels(version)  # so that colours and class ids never change
-        return Result.of(reply, image, loaded, self._labels[version])
+        return self._result(reply, image, loaded)
+
+    def detect_many(
+        self, images: Iterable[ImageLike], model: str = "demo", **options: Any
+    ) -> Iterator[Result]:
+        """Results in order. A few batches are under way at once, which keeps the server busy."""
+        outcomes = batches.in_parallel(
+            lambda batch: self.detect_batch(batch, model, **options), images, self.BATCH
+        )
+        return map(batches.unwrap, outcomes)
 
     def detect_batch(
         self, images: Sequence[ImageLike], model: str = "demo", **options: Any
-    ) -> list[schemas.BatchItem]:
-        """One request for many images. Each item has a `result` or an `error`."""
-        files = [("image", (str(n), wire.image(image))) for n, image in enumerate(images)]
+    ) -> list[Result | InvalidInput]:
+        """One request for several images. A bad image has its error in the place of its result."""
         query = wire.query(checked(schemas.DetectOptions, **options), model=model)
-        return self._call(schemas.BatchResult, "POST", "detect/batch", files=files, params=query).results
+        loaded = [batches.attempt(sources.load, image) for image in images]
+        files = [("image", sources.as_file(each)) for each in loaded if not isinstance(each, InvalidInput)]
+        try:
+            items = (
+                self._call(schemas.BatchResult, "POST", "detect/batch", files=files, params=query).results
+                if files
+                else []
+            )
+        except TooLarge:  # for the server's limits on a batch, which single images may still be within
+            return [
+                e if isinstance(e, InvalidInput) else batches.attempt(self.detect, e, model, **options)
+                for e in loaded
+            ]
+        outcomes: list[Result | InvalidInput] = []
+        for image, each in zip(images, loaded, strict=True):
+            if isinstance(each, InvalidInput):
+                outcomes.append(each)
+            elif result := (item := items.pop(0)).result:
+                outcomes.append(self._result(result, image, each))
+            else:
+                outcomes.append(refusal(item.error))
+        return outcomes
 
     def classify(self, image: ImageLike, model: str = "demo") -> schemas.ClassifyResult:
         return self._call(
@@ -210,7 +240,10 @@ class Client:
     def put_image(
         self, collection: str, id: str, image: ImageLike, metadata: Mapping[str, Any] | None = None
     ) -> None:
-        form = {"files": {"image": wire.image(image)}, "data": {"metadata": json.dumps(metadata or {})}}
+        form: dict[str, Any] = {
+            "files": {"image": wire.image(image)},
+            "data": {"metadata": json.dumps(metadata or {})},
+        }
         self._connection.send("PUT", wire.path("collections", collection, "images", id), **form)
 
     def image(self, collection: str, id: str) -> schemas.ImageInfo:
@@ -275,6 +308,11 @@ class Client:
             return self._call(Job, "POST", path, **request)
         with wire.zipped(dataset) as file:
             return self._call(Job, "POST", path, file, **request)
+
+    def _result(self, reply: schemas.DetectResult, image: ImageLike, loaded: bytes | Picture) -> Result:
+        if (version := f"{reply.model}@{reply.version}") not in self._labels:
+            self._labels[version] = self.labels(version)  # so that colours and class ids never change
+        return Result.of(reply, image, loaded, self._labels[version])
 
     def _call(
         self, kind: type[R], method: str, path: str, body: bytes | Path | None = None, **request: Any

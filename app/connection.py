@@ -9,6 +9,7 @@ from typing import Any
 
 import httpx
 
+from foveate.app.schemas import Problem
 from foveate.app.sources import replacing
 from foveate.core import errors
 from foveate.core.errors import FoveateError, InvalidInput, Unavailable
@@ -79,6 +80,16 @@ class Connection:
         except httpx.TransportError as error:
             address = str(self.http.base_url.copy_with(userinfo=b"")).removesuffix("v1/")
             raise Unavailable(f"No answer from {address} ({error}). Is the server running there?") from error
+
+
+def refusal(problem: Problem | None) -> InvalidInput:
+    """The error of one image in a batch. If it is not the image's fault, it is raised."""
+    error = (
+        ERRORS.get(problem.status, FoveateError)(problem.detail) if problem else FoveateError("No answer.")
+    )
+    if not isinstance(error, InvalidInput):
+        raise error
+    return error
 
 
 def _error(reply: httpx.Response) -> FoveateError:

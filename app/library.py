@@ -7,13 +7,12 @@ import re
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from PIL import Image
 
-from foveate.app import schemas, sources
+from foveate.app import batches, schemas, sources
 from foveate.app.results import Result
 from foveate.app.schemas import DetectOptions, TrainOptions
 from foveate.app.schemas.common import REFERENCE
@@ -25,14 +24,13 @@ from foveate.app.services.training import recipe
 from foveate.app.services.uploads import archive_limits
 from foveate.app.settings import Settings
 from foveate.app.sources import DatasetLike, File, ImageLike, checked
-from foveate.core import cores, evaluation, model_file, training
+from foveate.core import evaluation, model_file, training
 from foveate.core.datasets.archive import Archive
 from foveate.core.datasets.reading import Dataset, read_dataset
 from foveate.core.pretrained import weights
 from foveate.core.progress import Progress, silent, span
 
 READING_SHARE = 0.05  # of the time of training or evaluating
-AHEAD = 64  # images that `detect_many` takes from its input at once
 
 log = logging.getLogger("foveate")
 
@@ -82,10 +80,9 @@ class Model:
 
     def detect_many(self, images: Iterable[ImageLike], **options: Any) -> Iterator[Result]:
         """`detect` on every core, with the results in order."""
-        waiting = iter(images)
-        while batch := list(islice(waiting, AHEAD)):
-            with cores.parallel() as each:
-                yield from each(lambda image: self.detect(image, **options), batch)
+        return batches.in_parallel(
+            lambda batch: [self.detect(image, **options) for image in batch], images, 1
+        )
 
     def classify(self, image: ImageLike) -> schemas.ClassifyResult:
         """The confidence of each label, with the whole image as one object."""

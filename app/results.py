@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -30,7 +30,7 @@ class Result(DetectResult):
     @classmethod
     def of(
         cls, reply: DetectResult, given: ImageLike, loaded: bytes | Picture, labels: Sequence[str]
-    ) -> Self:
+    ) -> "Result":
         """A file is remembered by its path, so that a list of many results does not hold their images."""
         result = cls.model_construct(None, **vars(reply))
         result._source = (
@@ -62,7 +62,7 @@ class Result(DetectResult):
         import supervision
 
         found = self._arrays()
-        names = {"class_name": np.array(found.labels, str)}
+        names: dict[str, Any] = {"class_name": np.array(found.labels, str)}
         return supervision.Detections(
             found.xyxy, confidence=found.confidence, class_id=found.label_ids, data=names
         )

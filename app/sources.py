@@ -21,7 +21,7 @@ from foveate.core.images import Picture
 Checked = TypeVar("Checked", bound=BaseModel)
 
 File = str | os.PathLike[str] | bytes | IO[bytes]
-ImageLike = File | Image.Image | NDArray[Any]
+ImageLike = File | Image.Image | NDArray[Any] | Picture
 """An array is RGB, RGBA or grey, with the rows first."""
 
 Objects = Sequence[tuple[str, Sequence[float]]]
@@ -71,6 +71,8 @@ def file_bytes(file: File) -> bytes:
 
 def load(image: ImageLike) -> bytes | Picture:
     """A file's bytes, which are decoded only as far as a model needs; or pixels, which need no decoding."""
+    if isinstance(image, Picture):
+        return image
     if isinstance(image, np.ndarray):
         return _from_array(image)
     return images.from_pillow(image) if isinstance(image, Image.Image) else file_bytes(image)

@@ -17,6 +17,8 @@ app = typer.Typer(
 for command in (
     serve.serve,
     serve.worker,
+    serve.backup,
+    serve.restore,
     detect.detect,
     detect.classify,
     train.train,
@@ -29,8 +31,21 @@ app.add_typer(models.app, name="models")
 
 
 def main() -> None:
+    if sys.argv[-1] == "--help" and (text := _help(sys.argv[1:-1])):
+        print(text)
+        sys.exit(0)
     try:
         app(prog_name="foveate")
     except (FoveateError, OSError) as error:
         output.tell(f"Error: {error}")
         sys.exit(1)
+
+
+def _help(names: list[str]) -> str | None:
+    """A command's help without parsing, for which Typer would take a quarter of a second to load pydantic."""
+    context = typer.Context(typer.main.get_command(app), info_name="foveate")
+    for name in names:
+        if not (command := getattr(context.command, "commands", {}).get(name)):
+            return None
+        context = typer.Context(command, parent=context, info_name=name)
+    return context.get_help()

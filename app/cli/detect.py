@@ -36,6 +36,7 @@ def detect(
     """Find and name the objects in images."""
     from foveate.app import schemas, sources
     from foveate.app.cli import files
+    from foveate.app.results import Result
     from foveate.app.services import tables
 
     given = {
@@ -51,25 +52,34 @@ def detect(
         if unknown := set(label or ()).difference(known := service.labels(model)):
             raise InvalidInput(f"The model has no label {min(unknown)!r}. It has {', '.join(known)}.")
 
-        def work(file: Path) -> schemas.DetectResult:
-            result = service.detect(files.source(file), model, **options)
-            if draw:
-                result.save(drawings[file])
-            return result
+        def work(batch: list[Path]) -> list[Result | InvalidInput]:
+            outcomes = service.detect_batch([files.source(file) for file in batch], model, **options)
+            for file, outcome in zip(batch, outcomes, strict=True):
+                if draw and isinstance(outcome, Result):
+                    outcome.save(drawings[file])
+            return outcomes
 
-        _report(files.each(found, work, "detecting"), format, tables.CSV_COLUMNS, tables.csv_rows)
+        _report(
+            files.each(found, work, service.BATCH, "detecting"), format, tables.CSV_COLUMNS, tables.csv_rows
+        )
 
 
 def classify(
     paths: Images, model: ModelOption = "demo", format: FormatOption = Format.json, url: Url = None
 ) -> None:
     """Name each image as a whole. CSV has only the best label."""
+    from foveate.app.batches import attempt
     from foveate.app.cli import files
 
     found = files.expand(paths)
     with backend(url) as service:
         service.labels(model)  # a wrong model is one error, not one for each file
-        outcomes = files.each(found, lambda file: service.classify(files.source(file), model), "classifying")
+        outcomes = files.each(
+            found,
+            lambda batch: [attempt(service.classify, files.source(f), model) for f in batch],
+            1,
+            "classifying",
+        )
         _report(
             outcomes, format, ("label", "confidence"), lambda r: [(r.labels[0].label, r.labels[0].confidence)]
         )

@@ -8,9 +8,10 @@ from typing import TypeVar
 
 import typer
 
+from foveate.app import batches
 from foveate.app.cli import output
 from foveate.app.cli.options import SOME_FILES_FAILED
-from foveate.core import cores, images
+from foveate.core import images
 from foveate.core.datasets.archive import is_junk
 from foveate.core.errors import InvalidInput
 
@@ -21,7 +22,7 @@ T = TypeVar("T")
 
 def expand(paths: Sequence[Path], leave_out: Path | None = None) -> list[Path]:
     """Each folder gives its images at any depth, in order. Any other argument is taken for an image."""
-    found = []
+    found: list[Path] = []
     for path in paths:
         found += _images_in(path, leave_out and leave_out.resolve()) if path.is_dir() else [path]
     if not found:
@@ -39,19 +40,13 @@ def name(file: Path) -> str:
 
 
 def each(
-    files: Sequence[Path], work: Callable[[Path], T], stage: str
+    files: Sequence[Path], work: Callable[[list[Path]], list[T | InvalidInput]], batch: int, stage: str
 ) -> Iterator[tuple[Path, T | InvalidInput]]:
-    """Work on every core, with the outcomes in order. At the end, exits with an error if any file failed."""
-
-    def attempt(file: Path) -> T | InvalidInput:
-        try:
-            return work(file)
-        except InvalidInput as error:
-            return InvalidInput(str(error))  # without its traceback, which holds the image
-
+    """Work on batches in parallel, with the outcomes in order. Ends by exiting if any file failed."""
     failed = 0
-    with output.progress_bar() as progress, cores.parallel() as parallel:
-        for done, (file, outcome) in enumerate(zip(files, parallel(attempt, files), strict=True), 1):
+    with output.progress_bar() as progress:
+        outcomes = batches.in_parallel(work, files, batch)
+        for done, (file, outcome) in enumerate(zip(files, outcomes, strict=True), 1):
             progress(done / len(files), stage)
             if isinstance(outcome, InvalidInput):
                 failed += 1

@@ -1,9 +1,11 @@
 """What the commands ask of `foveate.Client`, done in this process on the data folder instead."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from foveate.app import library, schemas, sources
+from foveate.app.batches import attempt
 from foveate.app.results import Result
 from foveate.app.schemas import JobResult
 from foveate.app.services import examples, training
@@ -12,11 +14,14 @@ from foveate.app.services.uploads import archive_limits
 from foveate.app.settings import Settings
 from foveate.app.sources import File, checked
 from foveate.core.datasets.archive import Archive
+from foveate.core.errors import InvalidInput
 from foveate.core.progress import Progress, span
 
 
 class Local:
     """Only what stores something makes the data folder."""
+
+    BATCH = 1
 
     def __init__(self) -> None:
         self._settings = Settings.load()
@@ -25,8 +30,8 @@ class Local:
     def labels(self, model: str) -> list[str]:
         return list(self._model(model).labels)
 
-    def detect(self, image: File, model: str, **options: Any) -> Result:
-        return self._model(model).detect(image, **options)
+    def detect_batch(self, images: Sequence[File], model: str, **options: Any) -> list[Result | InvalidInput]:
+        return [attempt(self._model(model).detect, image, **options) for image in images]
 
     def classify(self, image: File, model: str) -> schemas.ClassifyResult:
         return self._model(model).classify(image)

@@ -15,7 +15,11 @@ PRESETS = {"demo": "fast", "demo-paper": "paper"}
 SIDE = 128  # the paper's window
 PAPER_TURNS = (-20, -10, 10, 20)  # `paper` learns from the examples as given, and its file grows with each
 
-PRIMER_NOTE = "Its first level, which finds objects without naming them, had seen the held-out ones.\n"
+REMARKS = {
+    "fast": "Its first level, which finds objects without naming them, had seen the held-out ones.",
+    "paper": "This is far harder than the paper's test: objects come in many sizes on photo-like clutter,\n"
+    "while its windows are always 128 pixels. [papers.md](../docs/papers.md) has the paper's protocol.",
+}
 CARD = """\
 # {name}
 
@@ -33,9 +37,10 @@ classes is model-labelled. The objects in `examples/` are left out.
 
 ## Scores
 
-On objects held out of training, at IoU 0.5 and the model's threshold of {threshold:.2f}. The served model was
-then fitted on all of the objects.
-{primer}{note}
+On scenes composed from objects held out of training,
+at IoU 0.5 and the model's threshold of {threshold:.2f}. The served model was then fitted on all of the objects.
+{remark}
+{note}
 | Label | Objects trained on | Scored | Precision | Recall | AP50 |
 |---|---|---|---|---|---|
 {rows}
@@ -92,7 +97,7 @@ def card(name: str, model: Model, example_count: int) -> str:
         examples=example_count,
         side=SIDE,
         threshold=scores.threshold,
-        primer=PRIMER_NOTE if model.preset == "fast" else "",
+        remark=REMARKS[model.preset],
         note=f"{scores.note}\n" if scores.note else "",
         rows="\n".join(f"| {' | '.join([*map(str, row[:3]), *map(_figure, row[3:])])} |" for row in rows),
     )

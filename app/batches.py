@@ -1,0 +1,45 @@
+"""Going through many images: in parallel, in order, in bounded memory, and past the bad ones."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
+from typing import ParamSpec, TypeVar
+
+from threadpoolctl import threadpool_limits
+
+from foveate.core import cores
+from foveate.core.errors import InvalidInput
+
+A = TypeVar("A")
+B = TypeVar("B")
+P = ParamSpec("P")
+
+
+def in_parallel(work: Callable[[list[A]], list[B]], items: Iterable[A], size: int) -> Iterator[B]:
+    """Works on a batch for each core, and takes only a few more from `items`, which may be endless."""
+    waiting, threads = iter(items), cores.available()
+    pool, running = ThreadPoolExecutor(threads), deque[Future[list[B]]]()
+    try:
+        with threadpool_limits(1, "blas"):
+            while batch := list(islice(waiting, size)):
+                running.append(pool.submit(work, batch))
+                if len(running) > 2 * threads:
+                    yield from running.popleft().result()
+            while running:
+                yield from running.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def attempt(work: Callable[P, B], /, *args: P.args, **kwargs: P.kwargs) -> B | InvalidInput:
+    try:
+        return work(*args, **kwargs)
+    except InvalidInput as error:
+        return type(error)(*error.args)  # without its traceback, which holds the image
+
+
+def unwrap(outcome: B | InvalidInput) -> B:
+    if isinstance(outcome, InvalidInput):
+        raise outcome
+    return outcome
