@@ -69,6 +69,7 @@ class Settings(BaseSettings):
     stall_seconds: PositiveFloat = 30
 
     drain_seconds: PositiveInt = 25
+    worker_niceness: Annotated[int, Field(ge=0, le=19)] = 10  # a request then gets nine tenths of a core
     worker_timeout_seconds: PositiveFloat = 15
     max_job_attempts: Annotated[int, Field(ge=2)] = 5
     keep_jobs_days: PositiveFloat = 30

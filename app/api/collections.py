@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Query, Request, Response
-from pydantic import WithJsonSchema
+from pydantic import ConfigDict, WithJsonSchema
 from starlette.concurrency import run_in_threadpool
 
 from foveate.app.api import openapi, uploads
@@ -27,6 +27,8 @@ router = APIRouter(prefix="/v1/collections", tags=["Search"])
 
 
 class NewImage(Options):
+    model_config = ConfigDict(allow_inf_nan=False)
+
     metadata: Annotated[Metadata | None, FromJson, WithJsonSchema({"type": "string"})] = None
     """A JSON object, by whose values searches can be filtered."""
 

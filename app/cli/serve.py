@@ -10,8 +10,6 @@ import typer
 if TYPE_CHECKING:
     from foveate.app.settings import Settings
 
-WORKER_NICENESS = 10  # where both want a core, a request gets about nine tenths of it
-
 
 def serve(
     host: Annotated[str, typer.Option(help="Any address but loopback needs FOVEATE_API_KEY.")] = "127.0.0.1",
@@ -33,11 +31,12 @@ def serve(
 
 def worker(supervised: Annotated[bool, typer.Option(hidden=True)] = False) -> None:
     """Run jobs for servers that share this database."""
+    settings = _settings()
     if hasattr(os, "nice"):  # before any thread starts, so that all inherit it
-        os.nice(WORKER_NICENESS)
+        os.nice(settings.worker_niceness)
     from foveate.app.jobs.worker import run
 
-    run(_settings(), supervised=supervised)
+    run(settings, supervised=supervised)
 
 
 def backup(folder: Annotated[Path, typer.Argument(help="A new folder.")]) -> None:

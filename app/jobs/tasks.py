@@ -25,6 +25,13 @@ from foveate.core.datasets.reading import read_dataset
 from foveate.core.errors import FoveateError, InvalidInput, Unavailable
 from foveate.core.progress import Progress, span
 
+STEPS = {
+    "train": ("import_examples", "train"),
+    "import": ("import_examples",),
+    "evaluate": ("evaluate",),
+    "relabel": ("relabel",),
+}
+"""The tasks of each kind of job, in order. An `index` job has a task for each part of its zip instead."""
 REPORT_SECONDS = 0.25
 IMPORT_SHARE = 0.05  # of a training job's progress
 PART = 8 * indexing.BATCH  # files that a worker takes at a time from a zip that is being indexed

@@ -1,7 +1,7 @@
 """Jobs as DBOS workflows. DBOS queues them, shares them among workers, and resumes them after a crash.
 
 A workflow has its job's id, so queueing a job twice is harmless. Stored workflows refer to the names
-and the order of the steps here: change either only together with `VERSION`.
+and the order of the steps: change either only together with `VERSION`.
 """
 
 import logging
@@ -10,19 +10,13 @@ from collections.abc import Sequence
 
 from dbos import DBOS, DBOSPortableJSONSerializer, SetWorkflowID, WorkflowHandle, error
 
-from foveate.app.jobs.tasks import Tasks
+from foveate.app.jobs.tasks import STEPS, Tasks
 from foveate.app.services.installation import Installation
 from foveate.app.storage.tables import Row
 
 VERSION = "1"  # by default a hash of the source, with which every upgrade would strand the running jobs
 AT_ONCE = {"train": 1, "evaluate": 1, "import": 2, "relabel": 1, "index": 4, "part": 1}
 """A queue for each kind of job, and how many of them a worker runs at once. `index` only waits for parts."""
-STEPS = {
-    "train": ("import_examples", "train"),
-    "import": ("import_examples",),
-    "evaluate": ("evaluate",),
-    "relabel": ("relabel",),
-}
 PARTS_AHEAD = 32  # enough to keep many workers busy, and few enough to let another import take turns
 POLL_SECONDS = 2.0  # a fallback: `dispatch` wakes the queues
 WAIT_SECONDS = 0.1

@@ -40,7 +40,7 @@ class Process:
     ) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.folder, self.data_dir, self._log = folder, folder / "data", folder / "log"
-        self._command = [sys.executable, "-P", "-m", "foveate", *arguments]
+        self.command = [sys.executable, "-P", "-m", "foveate", *arguments]
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("FOVEATE_")}
         own = {f"FOVEATE_{name.upper()}": str(value) for name, value in settings.items()}
         self._environment = {**inherited, "FOVEATE_DATA_DIR": str(self.data_dir), **environment, **own}
@@ -60,7 +60,7 @@ class Process:
         with self._log.open("a") as log:
             self._log_start = log.tell()
             self.process = subprocess.Popen(
-                self._command, env=self._environment, cwd=self.folder, stderr=log, start_new_session=True
+                self.command, env=self._environment, cwd=self.folder, stderr=log, start_new_session=True
             )
 
     def wait_for_line(self, pattern: str) -> re.Match[str]:

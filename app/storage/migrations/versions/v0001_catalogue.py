@@ -25,7 +25,7 @@ CREATE TABLE examples (
 );
 CREATE TABLE collections (
     id TEXT NOT NULL PRIMARY KEY, name TEXT NOT NULL UNIQUE, descriptor TEXT NOT NULL,
-    encoder TEXT NOT NULL, dimensions INTEGER NOT NULL, model TEXT, created_at DOUBLE PRECISION NOT NULL
+    encoder TEXT NOT NULL, dimensions INTEGER NOT NULL, model TEXT, created_at {real} NOT NULL
 );
 CREATE TABLE images (
     number {serial}, collection TEXT NOT NULL, id TEXT NOT NULL,
@@ -46,8 +46,8 @@ CREATE INDEX ix_tags_image ON tags (image);
 CREATE TABLE jobs (
     number {serial}, id TEXT NOT NULL UNIQUE, kind TEXT NOT NULL, owner TEXT NOT NULL,
     target TEXT NOT NULL, options JSON NOT NULL, file TEXT, state TEXT NOT NULL,
-    progress DOUBLE PRECISION NOT NULL, stage TEXT NOT NULL, error TEXT, result JSON,
-    created_at DOUBLE PRECISION NOT NULL, started_at DOUBLE PRECISION, finished_at DOUBLE PRECISION
+    progress {real} NOT NULL, stage TEXT NOT NULL, error TEXT, result JSON,
+    created_at {real} NOT NULL, started_at {real}, finished_at {real}
 );
 CREATE INDEX ix_jobs_state ON jobs (state);
 CREATE TABLE batches (
@@ -55,12 +55,22 @@ CREATE TABLE batches (
     PRIMARY KEY (job, start), FOREIGN KEY (job) REFERENCES jobs (id) ON DELETE CASCADE
 );
 CREATE TABLE workers (id TEXT NOT NULL PRIMARY KEY, beats BIGINT NOT NULL);
-CREATE TABLE loose_files (file TEXT NOT NULL PRIMARY KEY, owner TEXT NOT NULL, due DOUBLE PRECISION NOT NULL);
+CREATE TABLE loose_files (file TEXT NOT NULL PRIMARY KEY, owner TEXT NOT NULL, due {real} NOT NULL);
 CREATE INDEX ix_loose_files_due ON loose_files (due)
 """
 TYPES = {
-    "sqlite": {"serial": "INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT", "number": "INTEGER", "vector": "BLOB"},
-    "postgresql": {"serial": "BIGSERIAL PRIMARY KEY", "number": "BIGINT", "vector": "VECTOR"},
+    "sqlite": {
+        "serial": "INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT",
+        "number": "INTEGER",
+        "real": "DOUBLE",
+        "vector": "BLOB",
+    },
+    "postgresql": {
+        "serial": "BIGSERIAL PRIMARY KEY",
+        "number": "BIGINT",
+        "real": "DOUBLE PRECISION",
+        "vector": "VECTOR",
+    },
 }
 
 
