@@ -8,7 +8,7 @@ run: $(READY)
 	$(BIN)/foveate serve $(ARGS)
 
 test: $(READY)
-	$(BIN)/pytest -n auto -m "not slow" $(ARGS)
+	$(BIN)/pytest -n auto --dist loadfile -m "not slow" $(ARGS)
 
 test-slow: $(READY)
 	$(BIN)/pytest -m slow $(ARGS)

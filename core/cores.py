@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -40,3 +40,20 @@ def parallel() -> Iterator[Map]:
             yield pool.map
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def shared(function: Callable[[A], B], items: Sequence[A]) -> list[B]:
+    """`function` of each item, for the short tasks of one request.
+
+    The caller works through the items from the front, while spare threads take them from the back. It never
+    waits for a task that has not begun, so this costs next to nothing when every core is busy.
+    """
+    offered = [_spare_threads().submit(function, item) for item in items[:0:-1]] if available() > 1 else []
+    results = [function(item) for item in items[: len(items) - len(offered)]]
+    rest = zip(items[len(results) :], reversed(offered), strict=True)
+    return results + [function(item) if task.cancel() else task.result() for item, task in rest]
+
+
+@cache
+def _spare_threads() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(available() - 1, "spare")

@@ -1,4 +1,4 @@
-"""Held-out examples as questions for a detector. Cut-outs are looked for in clutter, as they will be in use."""
+"""Held-out examples as questions for a detector. Cut-outs are looked for in clutter, as in use."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

@@ -60,8 +60,11 @@ class Graph:
     def channels(self, maps: Value, start: int, stop: int) -> Value:
         return self.op("Slice", maps, np.array([start]), np.array([stop]), np.array([1]))
 
-    def compile(self, *outputs: Value, threads: int | None = None) -> Session:
-        """A session that takes the inputs in the order of their making; by default it uses every core."""
+    def compile(self, *outputs: Value, threads: int | None = 1) -> Session:
+        """A session that takes the inputs in the order of their making. `threads=None` uses every core.
+
+        That pays only for large graphs. Small ones are better run side by side, with `cores.shared`.
+        """
         results = [helper.make_empty_tensor_value_info(name) for name in outputs]
         model = helper.make_model(
             helper.make_graph(self._nodes, "foveate", self._inputs, results, self._constants),

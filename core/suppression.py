@@ -1,11 +1,10 @@
 """One box for each object: of detections that overlap, the strongest stays."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field
 
 from foveate.core import boxes
@@ -23,7 +22,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 @dataclass(frozen=True)
 class Suppression:
-    """Two boxes are one object if their IoU is above `iou`, or more than `inside` of either is in the other."""
+    """Two boxes are one object if their IoU is above `iou`, or over `inside` of either is in the other."""
 
     iou: Share = 0.45
     inside: Share = 0.7
@@ -45,13 +44,21 @@ class Suppression:
         """Strongest first."""
         order = np.argsort(-strength, kind="stable")
         alive = np.ones(len(order), bool)
-        for start in range(0, len(order), BLOCK):
-            iou, inside = _overlaps(xyxy[order[start : start + BLOCK]], xyxy[order[start:]])
-            clashes: NDArray[np.bool_] = np.triu((iou > self.iou) | (inside > self.inside), 1)
-            for row in np.flatnonzero(clashes.any(1)):
-                if alive[start + row]:
-                    alive[start:] &= ~clashes[row]
+        for stronger, weaker in sorted(self._clashes(xyxy[order])):
+            if alive[stronger]:
+                alive[weaker] = False
         return order[alive]
+
+    def _clashes(self, xyxy: Boxes) -> Iterator[tuple[int, int]]:
+        """A sweep from left to right, so that a crowded image does not compare every box with every other."""
+        by_left = np.argsort(xyxy[:, 0])
+        swept = xyxy[by_left]
+        for start in range(0, len(swept), BLOCK):
+            some = swept[start : start + BLOCK]
+            iou, inside = _overlaps(some, swept[start : np.searchsorted(swept[:, 0], some[:, 2].max())])
+            for a, b in by_left[start + np.argwhere((iou > self.iou) | (inside > self.inside))].tolist():
+                if a != b:
+                    yield min(a, b), max(a, b)
 
 
 def _overlaps(a: Boxes, b: Boxes) -> tuple[Floats, Floats]:

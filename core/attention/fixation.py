@@ -1,13 +1,14 @@
 """The second look: each window at a standard size, in which a network finds the object's mask and edges."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from foveate.core import boxes, images
+from foveate.core import boxes, cores, images
 from foveate.core.arrays import Floats, Pixels
 from foveate.core.boxes import Boxes
 from foveate.core.htm.whitened import POOL
@@ -16,16 +17,16 @@ from foveate.core.learning.losses import sigmoid, softmax
 SIDE = 64
 NODE_STEP = 2
 CELLS = SIDE // (NODE_STEP * POOL)
-FILL = 0.82  # of the view, by a box's longer side; the rest leaves room to correct the box
-BATCH_PIXELS = 32 * SIDE**2  # bounds the memory that a crowded image takes
+FILL = 0.75  # of the view, by a box's longer side; the rest leaves room to correct the box
+BATCH_PIXELS = 16 * SIDE**2  # bounds the memory that a crowded image takes
 ALIASING = 1.5  # the most that a view shrinks its source by
 
-# A cell's channels: the logit of the mask, then its evidence that the left, top, right or bottom edge
-# of the box lies in its column or row.
+# A cell's channels: the logit of the mask, then those of its being the object's leftmost, top, rightmost
+# and bottom point.
 MASK, EDGES = 0, slice(1, 5)
 CHANNELS = 5
-EVIDENCE = 0.25  # the weight of one cell in the sum along its column or row
 EDGE_WEIGHT = 4.0
+NEAR = 2  # cells around an edge's likeliest place that it is averaged over
 MIDDLES = (np.arange(CELLS, dtype=np.float32) + 0.5) / CELLS
 
 
@@ -35,26 +36,40 @@ def frames(xyxy: Boxes) -> Boxes:
     return boxes.around(boxes.centres(xyxy), sides)
 
 
-def views(image: Pixels, xyxy: Boxes, side: int = SIDE) -> Iterator[Pixels]:
-    """Stacks of the boxes, resampled to `(side, side)`. Past the image's border its last pixels repeat."""
-    halves, batch = [image], max(1, BATCH_PIXELS // side**2)
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    for start in range(0, len(xyxy), batch):
-        matrices = list(_matrices(xyxy[start : start + batch], side))
-        stack = np.empty((len(matrices), side, side, 3), np.uint8)
-        for view, matrix in zip(stack, matrices, strict=True):
+class Retina:
+    """Resamples boxes of one image without aliasing, from copies of it that are halved as needed."""
+
+    def __init__(self, image: Pixels) -> None:
+        self._halves = {0: image}
+
+    def views(self, xyxy: Boxes, side: int = SIDE) -> Pixels:
+        """`(n, side, side, 3)`. Past the image's border, its last pixels repeat."""
+        stack = np.empty((len(xyxy), side, side, 3), np.uint8)
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        for view, matrix in zip(stack, _matrices(xyxy, side), strict=True):
             level = 0
-            while min(matrix[0, 0], matrix[1, 1]) > ALIASING and min(halves[level].shape[:2]) > 1:
+            while min(matrix[0, 0], matrix[1, 1]) > ALIASING and min(self._halves[level].shape[:2]) > 1:
                 level, matrix = level + 1, (matrix - [0, 0, 0.5]) / 2
-                if level == len(halves):
-                    halves.append(images.halve(halves[-1]))
-            cv2.warpAffine(halves[level], matrix, (side, side), view, flags, cv2.BORDER_REPLICATE)
-        yield stack
+                if level not in self._halves:
+                    self._halves[level] = images.halve(self._halves[level - 1])
+            cv2.warpAffine(self._halves[level], matrix, (side, side), view, flags, cv2.BORDER_REPLICATE)
+        return stack
+
+    def inspect(
+        self, look: Callable[[Pixels], Sequence[Floats]], xyxy: Boxes, side: int = SIDE
+    ) -> list[Floats]:
+        """What `look` makes of the views of one or more boxes, in batches that the cores share."""
+        size = max(1, min(BATCH_PIXELS // side**2, math.ceil(len(xyxy) / cores.available())))
+        batches = [xyxy[start : start + size] for start in range(0, len(xyxy), size)]
+        parts = cores.shared(lambda batch: look(self.views(batch, side)), batches)
+        return [np.concatenate(each) for each in zip(*parts, strict=True)]
 
 
 def tightened(evidence: Floats, seen: Boxes) -> Boxes:
     """The boxes that a network's outputs `(n, CHANNELS, CELLS, CELLS)` give within the frames `seen`."""
-    edges = softmax(_edge_logits(evidence)) @ MIDDLES
+    chances = _extremes(evidence).sum(3)
+    chances *= np.abs(np.arange(CELLS) - chances.argmax(2)[..., None]) <= NEAR
+    edges = chances @ MIDDLES / chances.sum(2)
     low, high = edges[:, :2], np.maximum(edges[:, 2:], edges[:, :2] + 0.5 / CELLS)
     origin, sides = seen[:, :2], boxes.extents(seen)
     return np.concatenate([origin + low * sides, origin + high * sides], 1)
@@ -62,7 +77,7 @@ def tightened(evidence: Floats, seen: Boxes) -> Boxes:
 
 @dataclass(frozen=True, eq=False)
 class Targets:
-    """`masks` is `(n, CELLS, CELLS)`; `edges` shares each edge between its two nearest cells, `(n, 4, CELLS)`."""
+    """`masks` is `(n, CELLS, CELLS)`. `edges`, `(n, 4, CELLS)`, shares each between its two nearest cells."""
 
     masks: Floats
     edges: Floats
@@ -84,16 +99,18 @@ class Targets:
         """Of cross-entropy on the mask and on the edges, for outputs `(n, CELLS, CELLS, CHANNELS)`."""
         gradient = np.empty_like(outputs)
         gradient[..., MASK] = sigmoid(outputs[..., MASK]) - self.masks
-        errors = EDGE_WEIGHT * EVIDENCE * (softmax(_edge_logits(outputs.transpose(0, 3, 1, 2))) - self.edges)
-        gradient[..., EDGES][..., 0::2] = errors[:, 0::2].transpose(0, 2, 1)[:, None]
-        gradient[..., EDGES][..., 1::2] = errors[:, 1::2].transpose(0, 2, 1)[:, :, None]
+        chances = _extremes(outputs.transpose(0, 3, 1, 2))
+        errors = EDGE_WEIGHT * chances * (1 - self.edges / (chances.sum(3) + 1e-20))[..., None]
+        errors[:, 0::2] = errors[:, 0::2].swapaxes(2, 3)
+        gradient[..., EDGES] = errors.transpose(0, 2, 3, 1)
         return gradient
 
 
-def _edge_logits(evidence: Floats) -> Floats:
-    logits = np.empty((len(evidence), 4, CELLS), np.float32)
-    logits[:, 0::2], logits[:, 1::2] = evidence[:, EDGES][:, 0::2].sum(2), evidence[:, EDGES][:, 1::2].sum(3)
-    return logits * np.float32(EVIDENCE)
+def _extremes(evidence: Floats) -> Floats:
+    """The chance of each cell to be each extreme point: `(n, 4, across the edge, along the edge)`."""
+    logits = evidence[:, EDGES].copy()
+    logits[:, 0::2] = evidence[:, EDGES][:, 0::2].swapaxes(2, 3)
+    return softmax(logits.reshape(len(logits), 4, -1)).reshape(logits.shape)
 
 
 def _matrices(xyxy: Boxes, side: int) -> Iterator[NDArray[np.float64]]:

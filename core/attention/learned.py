@@ -1,6 +1,5 @@
 """Attention that is learned: a small network over the HTMs' beliefs votes for objects' centres and sizes."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -8,7 +7,7 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from foveate.core import boxes, images
+from foveate.core import boxes, cores, images
 from foveate.core.arrays import Floats, Pixels
 from foveate.core.attention import votes
 from foveate.core.attention.pyramid import LARGEST, SMALLEST, Pyramid, in_tiles
@@ -26,6 +25,15 @@ LEAST_SALIENCE = 0.1  # lowering it finds fainter objects, and gives the classif
 
 
 @dataclass(frozen=True, eq=False)
+class Level:
+    """The votes `cast` at one level of the pyramid, whose cells each span `zoom` pixels of the picture."""
+
+    cast: Floats
+    zoom: Floats
+    windows: Windows
+
+
+@dataclass(frozen=True, eq=False)
 class LearnedAttention:
     networks: Networks
     net: ConvNet
@@ -33,49 +41,59 @@ class LearnedAttention:
     kind: Literal["learned"] = "learned"
 
     def __post_init__(self) -> None:
-        first, last = self.net.layers[0], self.net.layers[-1]
-        if (first.inputs, last.outputs) != (
-            whitened.depth(self.networks),
-            votes.CHANNELS,
-        ) or first.stride > 1:
+        shape = self.net.inputs, self.net.layers[0].stride, self.net.outputs
+        if shape != (whitened.depth(self.networks), 1, votes.CHANNELS):
             raise ValueError("the attention network does not fit the HTMs")
 
     def detail(self, width: int, height: int) -> float:
         return min(self.pyramid.scales(width, height)[0], 1)
 
     def windows(self, picture: Picture) -> Windows:
-        return _joined([_windows(cast, zoom) for cast, zoom in self._levels(picture)])
+        return _joined([level.windows for level in self._levels(picture)])
 
     def windows_at_one_level(self, image: Pixels) -> Windows:
         """For an image that is already at the resolution of a level, as a training scene is."""
         return _windows(self._vote(image), np.full(2, CELL, np.float32))
 
     def gaze(self, picture: Picture) -> Gaze:
-        levels = list(self._levels(picture))
-        size = levels[0][0].shape[:0:-1]
+        levels = self._levels(picture)
+        size = levels[0].cast.shape[:0:-1]
         maps = {
-            name: np.max([cv2.resize(sigmoid(cast[channel]), size) for cast, _ in levels], axis=0)
+            name: np.max([cv2.resize(sigmoid(level.cast[channel]), size) for level in levels], axis=0)
             for name, channel in (("figure", votes.FIGURE), ("centres", votes.CENTRE))
         }
-        windows = _joined([_windows(cast, zoom) for cast, zoom in levels])
-        maxima = np.concatenate([(votes.peaks(cast, LEAST_SALIENCE) + 0.5) * zoom for cast, zoom in levels])
+        windows = _joined([level.windows for level in levels])
+        maxima = np.concatenate(
+            [(votes.peaks(each.cast, LEAST_SALIENCE) + 0.5) * each.zoom for each in levels]
+        )
         return Gaze(maps, maxima.astype(np.float32), boxes.centres(windows.xyxy), windows)
 
-    def _levels(self, picture: Picture) -> Iterator[tuple[Floats, Floats]]:
-        """Each level's votes, and the pixels of `picture.rgb` that one of its cells spans."""
-        image = picture.rgb
+    def _levels(self, picture: Picture) -> list[Level]:
+        pyramid = [picture.rgb]
         for scale in self.pyramid.scales(*picture.size):
             columns, rows = (max(1, round(length * scale / CELL)) for length in picture.size)
-            image = images.resize(image, (columns * CELL, rows * CELL))
-            zoom = np.array([picture.rgb.shape[1] / columns, picture.rgb.shape[0] / rows], np.float32)
-            yield in_tiles(self._vote, image, CELL, self._reach), zoom
+            pyramid.append(images.resize(pyramid[-1], (columns * CELL, rows * CELL)))
+
+        def level(image: Pixels) -> Level:
+            cast = in_tiles(self._vote, image, CELL, self._reach)
+            zoom = np.divide(picture.rgb.shape[1::-1], cast.shape[:0:-1], dtype=np.float32)
+            return Level(cast, zoom, _windows(cast, zoom))
+
+        return cores.shared(level, pyramid[1:])
 
     def _vote(self, image: Pixels) -> Floats:
-        return np.asarray(self._session(image[None])[0][0])
+        height, width = image.shape[:2]
+        grain = CELL * self.net.grain
+        if height % grain or width % grain:
+            image = np.asarray(
+                cv2.copyMakeBorder(image, 0, -height % grain, 0, -width % grain, cv2.BORDER_REPLICATE)
+            )
+        return np.asarray(self._session(image[None])[0][0, :, : height // CELL, : width // CELL])
 
     @cached_property
     def _reach(self) -> int:
-        return CELL * (1 + sum(layer.margin for layer in self.net.layers))
+        """In pixels, with the HTM nodes' own, and rounded up so that every tile has the same grain."""
+        return CELL * self.net.grain * (self.net.reach // self.net.grain + 1)
 
     @cached_property
     def _session(self) -> Session:

@@ -8,7 +8,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from foveate.core import boxes
+from foveate.core import boxes, cores
 from foveate.core.arrays import Floats, Pixels
 from foveate.core.examples import Example
 
@@ -18,6 +18,9 @@ SMALLEST, TYPICAL, LARGEST = 22, 60, 124
 STEP = 4
 MAX_ZOOM = 4.0
 TILE = 768  # bounds the memory of one pass, whatever the image
+
+Span = tuple[slice, slice]
+"""Along one axis, a tile's pixels with their margin, and which of its cells are its own."""
 
 
 @dataclass(frozen=True)
@@ -62,22 +65,17 @@ def in_tiles(look: Callable[[Pixels], Floats], image: Pixels, cell: int, margin:
     height, width = image.shape[:2]
     if max(height, width) <= TILE + 2 * margin:
         return look(image)
-    whole = None
-    for (rows, kept_rows), (columns, kept_columns) in product(
-        _spans(height, cell, margin), _spans(width, cell, margin)
-    ):
-        part = look(np.ascontiguousarray(image[rows, columns]))
-        if whole is None:
-            whole = np.empty((len(part), height // cell, width // cell), np.float32)
-        whole[:, rows.start // cell :, columns.start // cell :][:, kept_rows, kept_columns] = part[
-            :, kept_rows, kept_columns
-        ]
-    assert whole is not None
-    return whole
+
+    def tile(spans: tuple[Span, Span]) -> Floats:
+        (rows, own_rows), (columns, own_columns) = spans
+        return look(np.ascontiguousarray(image[rows, columns]))[:, own_rows, own_columns]
+
+    down, across = list(_spans(height, cell, margin)), list(_spans(width, cell, margin))
+    tiles = iter(cores.shared(tile, list(product(down, across))))
+    return np.block([[next(tiles) for _ in across] for _ in down])
 
 
-def _spans(length: int, cell: int, margin: int) -> Iterator[tuple[slice, slice]]:
-    """Each tile's pixels with their margin, and which of its cells are its own."""
+def _spans(length: int, cell: int, margin: int) -> Iterator[Span]:
     for start in range(0, length, TILE):
         first = max(start - margin, 0)
         own = slice((start - first) // cell, (min(start + TILE, length) - first) // cell)

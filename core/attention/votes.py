@@ -1,4 +1,4 @@
-"""Centre-and-size votes: what each cell of a learned map says, how it is taught, and how votes become boxes."""
+"""Centre-and-size votes: what a cell of a learned map says, how it is taught, and how it becomes a box."""
 
 from dataclasses import dataclass
 
@@ -20,7 +20,7 @@ PRIOR = -4, -1.5  # the two logits before training: centres are rare
 SPREAD = 0.14  # of an object's width and height: the σ of the bump that marks its centre
 LEAST_SPREAD = 0.6  # cells
 FIGURE_WEIGHT = 0.15
-BOX_WEIGHT = 4.0
+BOX_WEIGHT = 8.0
 AROUND = np.array([(x, y) for y in (-1, 0, 1) for x in (-1, 0, 1)])
 
 

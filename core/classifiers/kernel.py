@@ -73,15 +73,17 @@ def learn(beliefs: Floats, label_ids: Indices, labels: int, rng: Generator) -> K
 
     order = _in_turns(label_ids, rng)
     mean, projection = _components(beliefs[order[:MOST_ANALYSED]], rng)
-    anchored = beliefs[order[:ANCHORS]]
     graph = Graph()
-    anchors = graph.compile(_emit_points(graph, mean, projection))(anchored)[0]
+    anchors = graph.compile(_emit_points(graph, mean, projection))(beliefs[order[:ANCHORS]])[0]
     weights = np.zeros((len(anchors), labels + 1), np.float32)
     blank = KernelClassifier(mean, projection.astype(np.float16), anchors.astype(np.float16), weights)
 
     graph = Graph()
     likeness = graph.compile(blank._emit_likeness(graph))
-    normal = np.asfortranarray(RIDGE * likeness(anchored)[0] + JITTER * np.eye(len(anchors)))
+    exact = blank.anchors.astype(np.float64)  # rounding would cost the matrix its positive definiteness
+    normal = np.asfortranarray(
+        RIDGE * np.exp(SHARPNESS * (exact @ exact.T - 1)) + JITTER * np.eye(len(exact))
+    )
     pulls = np.zeros(weights.shape)
     for start in range(0, len(beliefs), BLOCK):
         kernel = likeness(beliefs[start : start + BLOCK])[0].astype(np.float64)

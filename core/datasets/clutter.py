@@ -1,7 +1,7 @@
-"""Backgrounds for composed scenes. Real rooms have edges and textures, so most of these do too."""
+"""Backgrounds for composed scenes. Real rooms have edges and textures, so half of these do too."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from importlib.resources import files
 
 import cv2
@@ -28,6 +28,8 @@ BUNDLED_PHOTOS = (
     "rocket.jpg",
     "text.png",
 )
+# Plain, clouds, photos and dead leaves. Thin parts are learned on the easy ones; on the hard ones they drown.
+SHARES = 0.08, 0.42, 0.28, 0.22
 
 
 @cache
@@ -45,10 +47,12 @@ def plain(side: int, rng: Generator) -> Pixels:
 def clouds(side: int, rng: Generator) -> Pixels:
     """Coloured noise of a few grains, from a slow gradient to static."""
     total = np.zeros((side, side, 3), np.float32)
-    for grain in np.geomspace(2, side, 12).astype(int)[rng.choice(12, rng.integers(1, 4))]:
+    for grain in np.exp(rng.triangular(np.log(2), np.log(side / 6), np.log(side), rng.integers(1, 5))).astype(
+        int
+    ):
         knots = rng.standard_normal((grain, grain, 3), np.float32)
         total += cv2.resize(knots, (side, side), interpolation=cv2.INTER_CUBIC)
-    total *= np.float32(rng.uniform(10, 70) / total[::4, ::4].std())
+    total *= np.float32(rng.uniform(15, 70) / total[::4, ::4].std())
     return _muted(np.clip(total + np.float32(rng.uniform(70, 180)), 0, 255).astype(np.uint8), rng)
 
 
@@ -90,16 +94,12 @@ def dead_leaves(photos: Sequence[Pixels], side: int, rng: Generator) -> Pixels:
 
 
 def background(photos: Sequence[Pixels], side: int, rng: Generator) -> Pixels:
-    """A square of any kind. The easy kinds are rarer, because they are learned sooner."""
-    draw = rng.random()
-    if draw < 0.08:
-        return plain(side, rng)
-    if draw < 0.35:
-        return clouds(side, rng)
-    return photo(photos, side, rng) if draw < 0.7 else dead_leaves(photos, side, rng)
+    """A square of any kind."""
+    kinds = plain, clouds, partial(photo, photos), partial(dead_leaves, photos)
+    return kinds[rng.choice(len(kinds), p=SHARES)](side, rng)
 
 
 def _muted(image: Pixels, rng: Generator) -> Pixels:
-    """Half of the time, with less colour."""
-    saturation = min(1, rng.uniform(0, 2))
+    """A third of the time, with less colour."""
+    saturation = min(1, rng.uniform(0, 3))
     return np.asarray(cv2.transform(image, np.eye(3) * saturation + (1 - saturation) / 3), np.uint8)

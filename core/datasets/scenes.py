@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from foveate.core import boxes
 from foveate.core.arrays import Indices, Pixels
-from foveate.core.attention.pyramid import LARGEST, SMALLEST, TYPICAL
+from foveate.core.attention.pyramid import LARGEST, SMALLEST, STEP, TYPICAL
 from foveate.core.boxes import Boxes
 from foveate.core.datasets.collage import Owners
 
@@ -17,7 +17,7 @@ LEAST_SHOWN = 0.6  # an object cut by the frame counts as one if this much of it
 # Sizes this far out of a level's range are still taught as objects, and this far as neither.
 KEPT, VAGUE = 1.15, 1.5
 CROWDS, GIANTS = 0.12, 0.08  # shares of the pasted scenes
-MOST_IN_A_CROWD = 24
+MOST_IN_A_CROWD, MOST_SPECKS = 24, 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,10 +66,12 @@ def any_size(rng: Generator) -> float:
 def sizes(side: int, rng: Generator) -> list[float]:
     """The objects to paste in one scene: a mix, a crowd of one size, or one meant for a coarser level.
 
-    A small scene stands for the top of the pyramid, where an object may fill the frame.
+    A small scene stands for the top of the pyramid, where an object may fill the frame, and the finer
+    level's objects are specks.
     """
     if side < SCENE_SIDE:
-        return [min(any_size(rng), side * rng.uniform(0.8, 1)) for _ in range(rng.integers(3))]
+        large = [min(any_size(rng), side * rng.uniform(0.8, 1)) for _ in range(rng.integers(2))]
+        return large + [any_size(rng) / STEP for _ in range(rng.integers(MOST_SPECKS))]
     draw = rng.random()
     if draw < CROWDS:
         size = any_size(rng)

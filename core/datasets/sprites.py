@@ -24,7 +24,7 @@ MIRROR_CLOSENESS = 0.6
 
 @dataclass(frozen=True, eq=False)
 class Sprite:
-    """One object, trimmed. The colours of `rgba` are multiplied by its alpha. `source` is its example's id."""
+    """One object, trimmed, with its colours multiplied by its alpha. `source` is its example's id."""
 
     rgba: Pixels
     label_id: int

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.random import Generator
 
-from foveate.core import boxes, cores
+from foveate.core import boxes, cores, images
 from foveate.core.arrays import Pixels
 from foveate.core.attention.pyramid import Pyramid
 from foveate.core.datasets import clutter, collage, scenes
@@ -18,7 +18,7 @@ from foveate.core.datasets.sprites import Sprite, may_mirror
 from foveate.core.examples import Example
 
 BACKGROUNDS = 200
-SMALL_SIDES, SMALL_SHARE = (40, 64, 96, 128), 0.12
+SMALL_SIDES, SMALL_SHARE = (32, 64, 64, 96, 128), 0.12
 MOST_SPRITES = 10_000  # 800 MB
 MOST_PHOTOS_STUDIED = 100  # for backgrounds, and to decide on mirroring
 CLUTTER_SHARE = 0.15  # of scenes, beside boxed photos, so that unrelated images are known as background
@@ -75,8 +75,7 @@ class Studio:
 
     def pasted(self, sprites: Iterator[Sprite], rng: Generator, side: int = SCENE_SIDE) -> Scene:
         """Clutter, with the next few of `sprites` on it."""
-        left, top = rng.integers(SCENE_SIDE - side + 1, size=2)
-        ground = self.backgrounds[rng.integers(len(self.backgrounds))][top : top + side, left : left + side]
+        ground = images.fit(self.backgrounds[rng.integers(len(self.backgrounds))], side)
         objects = [(sprite, size) for size, sprite in zip(scenes.sizes(side, rng), sprites, strict=False)]
         made = collage.compose(ground, objects, self.mirror, rng)
         label_ids = np.array([sprite.label_id for sprite in made.sprites], np.int64)

@@ -33,12 +33,8 @@ class FigureMemory:
     kind: Literal["figure"] = "figure"
 
     def __post_init__(self) -> None:
-        first, last = self.net.layers[0], self.net.layers[-1]
-        if (first.inputs, first.stride, last.outputs) != (
-            whitened.depth(self.networks),
-            1,
-            fixation.CHANNELS,
-        ):
+        shape = self.net.inputs, self.net.layers[0].stride, self.net.outputs
+        if shape != (whitened.depth(self.networks), 1, fixation.CHANNELS):
             raise ValueError("the mask network does not fit the HTMs")
 
     @property
@@ -50,8 +46,7 @@ class FigureMemory:
         if not len(windows.xyxy):
             return windows, np.zeros((0, self.dimensions), np.float32)
         seen = fixation.frames(windows.xyxy)
-        parts = [self._session(views) for views in fixation.views(image, seen)]
-        evidence, beliefs = (np.concatenate(each) for each in zip(*parts, strict=True))
+        evidence, beliefs = fixation.Retina(image).inspect(self._session, seen)
         return Windows(fixation.tightened(evidence, seen), windows.salience), beliefs
 
     @cached_property

@@ -31,8 +31,9 @@ class ViewMemory:
         return sum(n.temporal.size * (GRID**2 + n.temporal.size) for n in self.networks)
 
     def look(self, image: Pixels, windows: Windows) -> tuple[Windows, Floats]:
-        beliefs = [self._session(views)[0] for views in fixation.views(image, windows.xyxy, SIDE)]
-        return windows, np.concatenate(beliefs or [np.zeros((0, self.dimensions), np.float32)])
+        if not len(windows.xyxy):
+            return windows, np.zeros((0, self.dimensions), np.float32)
+        return windows, fixation.Retina(image).inspect(self._session, windows.xyxy, SIDE)[0]
 
     @cached_property
     def _session(self) -> Session:

@@ -25,7 +25,7 @@ POOL = 2  # nodes averaged along each side of one cell of beliefs
 MAX_FIELD, MAX_CENTRES = 8, 256
 WALKS, STEPS = 1500, 12
 FAINT = 0.03  # contrast below which a pattern is not amplified
-WHITENING_FLOOR = 0.1  # of the mean variance; raising it keeps noise out of the codebook
+WHITENING_FLOOR = 0.05  # of the mean variance; raising it keeps noise out of the codebook
 K_MEANS_ROUNDS = 10
 
 
@@ -74,7 +74,7 @@ def depth(networks: Networks) -> int:
 
 
 def emit(graph: Graph, networks: Networks, pixels: Value, step: int) -> Value:
-    """The root of each group's belief, `(n, depth, rows, columns)`, from nodes that are `step` pixels apart."""
+    """The root of each group's belief, `(n, depth, rows, columns)`, from nodes `step` pixels apart."""
     sensed = planes.emit(graph, pixels)
     beliefs = [network.emit(graph, sensed[network.sense], step) for network in networks]
     return graph.op("Sqrt", graph.op("Concat", *beliefs, axis=1))

@@ -6,161 +6,137 @@ from itertools import pairwise
 from typing import Annotated
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 from numpy.random import Generator
 from pydantic import Field
 
-from foveate.core.arrays import Floats, StoredFloats, require_shape
+from foveate.core.arrays import Floats
 from foveate.core.graph import Graph, Value
+from foveate.core.learning.conv import Conv, block, unblock
 
-MAX_KERNEL = 5
-MAX_CHANNELS = 4096
-RESIDUAL_GAIN = 0.3  # a new residual layer starts close to the identity
+CONTEXT_AT = 2  # layers that come before the context
+HALF = 2
+MAX_GRAIN = 8
+
+Stage = tuple[int, Sequence[int]]
+"""A number of channels, and the dilation of each 3×3 layer that has them."""
 
 
 @dataclass(frozen=True, eq=False)
-class Conv:
-    """`weights` are `(size, size, inputs, outputs)`.
+class Tape:
+    """Each layer's input patches and its output, kept for the backward pass."""
 
-    An odd size keeps the resolution. An even size reads blocks that do not overlap, and divides it.
-    """
-
-    weights: StoredFloats
-    bias: StoredFloats
-    dilation: Annotated[int, Field(ge=1, le=16)] = 1
-
-    def __post_init__(self) -> None:
-        require_shape("weights", self.weights, None, None, None, None)
-        require_shape("bias", self.bias, self.weights.shape[3])
-        rows, columns, *channels = self.weights.shape
-        if rows != columns or rows > MAX_KERNEL or max(channels) > MAX_CHANNELS:
-            raise ValueError(f"weights of shape {self.weights.shape} are out of bounds")
-
-    @classmethod
-    def new(cls, size: int, inputs: int, outputs: int, rng: Generator, dilation: int = 1) -> "Conv":
-        gain = RESIDUAL_GAIN if size % 2 and inputs == outputs else 1
-        weights = rng.standard_normal((size, size, inputs, outputs), np.float32)
-        weights *= gain * np.sqrt(2 / (size * size * inputs))
-        return cls(weights, np.zeros(outputs, np.float32), dilation)
-
-    @property
-    def size(self) -> int:
-        return int(self.weights.shape[0])
-
-    @property
-    def inputs(self) -> int:
-        return int(self.weights.shape[2])
-
-    @property
-    def outputs(self) -> int:
-        return int(self.weights.shape[3])
-
-    @property
-    def stride(self) -> int:
-        return 1 if self.size % 2 else self.size
-
-    @property
-    def margin(self) -> int:
-        return self.size // 2 * self.dilation if self.size % 2 else 0
-
-    def patches(self, maps: Floats) -> Floats:
-        """What each output cell sees of `maps`: `(batch, rows, columns, size² × channels)`."""
-        batch, rows, columns, channels = maps.shape
-        if margin := self.margin:
-            padded = np.zeros((batch, rows + 2 * margin, columns + 2 * margin, channels), np.float32)
-            padded[:, margin:-margin, margin:-margin] = maps
-            maps = padded
-        image, down, across, deep = maps.strides
-        grid = batch, rows // self.stride, columns // self.stride
-        cell_steps = image, down * self.stride, across * self.stride
-        tap_steps = down * self.dilation, across * self.dilation, deep
-        view = as_strided(maps, (*grid, self.size, self.size, channels), (*cell_steps, *tap_steps))
-        return view.reshape(*grid, -1)
-
-    def emit(self, graph: Graph, maps: Value) -> Value:
-        return graph.op(
-            "Conv",
-            maps,
-            self.weights.transpose(3, 2, 0, 1),
-            self.bias,
-            strides=[self.stride] * 2,
-            dilations=[self.dilation] * 2,
-            pads=[self.margin] * 4,
-        )
-
-
-Tape = list[tuple[Floats, Floats]]
-"""Each layer's input patches and its output, kept for the backward pass."""
+    layers: list[tuple[Floats, Floats]]
+    context: "Tape | None"
 
 
 @dataclass(frozen=True, eq=False)
 class ConvNet:
-    """Every layer but the last ends in a ReLU, and is residual if it keeps the shape of its input.
+    """Every layer but the last ends in a ReLU. Those between the ends are residual if their shapes allow.
 
-    Only the first layer may lower the resolution. In NumPy, maps are `(batch, rows, columns, channels)`.
+    Only the first layer may lower the resolution. `context` is another network at half the resolution, whose
+    answer is added after the second layer. That makes a U-Net: it sees farther, and has four times the
+    weights for the same work.
     """
 
     layers: Annotated[tuple[Conv, ...], Field(min_length=1, max_length=16)]
+    context: "ConvNet | None" = None
 
     def __post_init__(self) -> None:
         if any(a.outputs != b.inputs or b.stride > 1 for a, b in pairwise(self.layers)):
             raise ValueError("the layers do not fit each other")
+        if context := self.context:
+            width = self.layers[CONTEXT_AT].inputs if len(self.layers) > CONTEXT_AT else 0
+            shape = context.inputs, context.layers[0].stride, context.outputs
+            if shape != (width, HALF, HALF**2 * width) or self.grain > MAX_GRAIN:
+                raise ValueError("the context does not fit the layers")
 
     @classmethod
     def new(
-        cls, inputs: int, width: int, dilations: Sequence[int], outputs: int, rng: Generator, stride: int = 1
+        cls,
+        inputs: int,
+        width: int,
+        dilations: Sequence[int],
+        outputs: int,
+        rng: Generator,
+        stride: int = 1,
+        coarser: Sequence[Stage] = (),
     ) -> "ConvNet":
         """A projection to `width` channels, a 3×3 layer for each dilation, and outputs that start at zero."""
         body = [Conv.new(3, width, width, rng, dilation) for dilation in dilations]
         head = Conv(np.zeros((1, 1, width, outputs), np.float32), np.zeros(outputs, np.float32))
-        return cls((Conv.new(stride, inputs, width, rng), *body, head))
+        context = cls.new(width, *coarser[0], HALF**2 * width, rng, HALF, coarser[1:]) if coarser else None
+        return cls((Conv.new(stride, inputs, width, rng), *body, head), context)
+
+    @property
+    def inputs(self) -> int:
+        return self.layers[0].inputs
+
+    @property
+    def outputs(self) -> int:
+        return self.layers[-1].outputs
+
+    @property
+    def grain(self) -> int:
+        """The rows and columns of the input must be multiples of this."""
+        return self.layers[0].stride * (self.context.grain if self.context else 1)
+
+    @property
+    def reach(self) -> int:
+        """No output depends on an input that is more cells away than this."""
+        own = sum(layer.margin for layer in self.layers[1:]) + (self.context.reach if self.context else 0)
+        return self.layers[0].margin + self.layers[0].stride * (own + 1) - 1
 
     @property
     def parameters(self) -> list[Floats]:
-        return [array for layer in self.layers for array in (layer.weights, layer.bias)]
+        own = [array for layer in self.layers for array in (layer.weights, layer.bias)]
+        return own + (self.context.parameters if self.context else [])
 
     def emit(self, graph: Graph, maps: Value) -> Value:
-        for layer in self.layers[:-1]:
+        for i, layer in enumerate(self.layers):
+            if self.context and i == CONTEXT_AT:
+                wider = graph.op("DepthToSpace", self.context.emit(graph, maps), blocksize=HALF)
+                maps = graph.op("Add", maps, wider)
             response = layer.emit(graph, maps)
-            maps = graph.op("Relu", graph.op("Add", response, maps) if _is_residual(layer) else response)
-        return self.layers[-1].emit(graph, maps)
+            if self._is_residual(layer):
+                response = graph.op("Add", response, maps)
+            maps = response if layer is self.layers[-1] else graph.op("Relu", response)
+        return maps
 
     def forward(self, maps: Floats) -> tuple[Floats, Tape]:
-        tape: Tape = []
-        for layer in self.layers:
+        steps, inner = [], None
+        for i, layer in enumerate(self.layers):
+            if self.context and i == CONTEXT_AT:
+                wider, inner = self.context.forward(maps)
+                maps = maps + unblock(wider, HALF)
             patches = layer.patches(maps)
-            response = _project(patches, layer.weights)
-            response += layer.bias
-            if layer is not self.layers[-1]:
-                if _is_residual(layer):
-                    response += maps
-                np.maximum(response, 0, out=response)
-            maps = response
-            tape.append((patches, maps))
-        return maps, tape
+            response = layer.forward(patches)
+            if self._is_residual(layer):
+                response += maps
+            maps = response if layer is self.layers[-1] else np.maximum(response, 0, out=response)
+            steps.append((patches, maps))
+        return maps, Tape(steps, inner)
 
     def backward(self, tape: Tape, gradient: Floats) -> list[Floats]:
         """From the loss's gradient at the outputs to its gradient for each of `parameters`."""
-        gradients: list[Floats] = []
-        for layer, (patches, output) in zip(self.layers[::-1], tape[::-1], strict=True):
-            hidden = layer is not self.layers[-1]
-            if hidden:
+        return self._backward(tape, gradient)[0]
+
+    def _backward(self, tape: Tape, gradient: Floats) -> tuple[list[Floats], Floats]:
+        """Also the gradient at the first layer's output."""
+        own: list[Floats] = []
+        inner: list[Floats] = []
+        for i, (patches, output) in reversed(list(enumerate(tape.layers))):
+            layer = self.layers[i]
+            if layer is not self.layers[-1]:
                 gradient *= output > 0
-            rows = gradient.reshape(-1, layer.outputs)
-            for_weights = patches.reshape(len(rows), -1).T @ rows
-            gradients[:0] = for_weights.reshape(layer.weights.shape), np.ones(len(rows), np.float32) @ rows
-            if layer is not self.layers[0]:
-                below = _project(layer.patches(gradient), layer.weights[::-1, ::-1].swapaxes(2, 3))
-                if hidden and _is_residual(layer):
-                    below += gradient
-                gradient = below
-        return gradients
+            own[:0] = layer.own_gradients(patches, gradient)
+            if i:
+                below = layer.input_gradient(gradient)
+                gradient = np.add(below, gradient, out=below) if self._is_residual(layer) else below
+            if self.context and tape.context and i == CONTEXT_AT:
+                inner, entering = self.context._backward(tape.context, block(gradient, HALF))
+                gradient += self.context.layers[0].input_gradient(entering)
+        return own + inner, gradient
 
-
-def _is_residual(layer: Conv) -> bool:
-    return layer.stride == 1 and layer.inputs == layer.outputs
-
-
-def _project(patches: Floats, weights: Floats) -> Floats:
-    depth = patches.shape[-1]
-    return (patches.reshape(-1, depth) @ weights.reshape(depth, -1)).reshape(*patches.shape[:3], -1)
+    def _is_residual(self, layer: Conv) -> bool:
+        ends = self.layers[0], self.layers[-1]
+        return layer not in ends and layer.inputs == layer.outputs

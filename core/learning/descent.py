@@ -10,7 +10,8 @@ from numpy.random import Generator
 
 from foveate.core import cores
 from foveate.core.arrays import Floats
-from foveate.core.learning.conv_net import Conv, ConvNet
+from foveate.core.learning.conv import Conv
+from foveate.core.learning.conv_net import ConvNet
 from foveate.core.progress import Progress
 
 Loss = Callable[[Floats], Floats]
@@ -24,10 +25,10 @@ LESSONS_PER_STEP = 2
 MOMENTUM = 0.85
 SQUARES_MOMENTUM = 0.98
 WARM_UP_STEPS = 10
-ADAM_RATE_SHARE = 0.5
+ADAM_RATE_SHARE = 0.2
 # An odd quintic that, applied a few times, moves every singular value close to 1 (Jordan et al., 2024).
 QUINTIC = 3.4445, -4.7750, 2.0315
-QUINTIC_ROUNDS = 4
+QUINTIC_ROUNDS = 3
 
 
 def descend(
@@ -79,10 +80,14 @@ def _gradients(net: ConvNet, lesson: Lesson, rng: Generator) -> Sequence[Floats]
 
 
 def _orthogonalised(update: Floats) -> Floats:
+    """The iteration runs on the small Gram matrix, and is applied to the update once."""
     matrix = update.reshape(-1, update.shape[-1])
-    matrix = matrix / (np.linalg.norm(matrix) + np.float32(1e-12))
+    gram = matrix.T @ matrix
+    scale = np.linalg.norm(gram) + np.float32(1e-20)  # at least the largest eigenvalue
+    gram, identity = gram / scale, np.eye(len(gram), dtype=np.float32)
+    total = identity / np.sqrt(scale)
     a, b, c = QUINTIC
     for _ in range(QUINTIC_ROUNDS):
-        gram = matrix.T @ matrix
-        matrix = a * matrix + matrix @ (b * gram + c * gram @ gram)
-    return np.asarray(matrix, np.float32).reshape(update.shape)
+        factor = a * identity + b * gram + c * gram @ gram
+        gram, total = factor @ gram @ factor, total @ factor
+    return np.asarray(matrix @ total, np.float32).reshape(update.shape)

@@ -1,6 +1,5 @@
 """The `fast` preset: learned attention, whitened HTMs and a kernel classifier, taught on composed scenes."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -10,15 +9,16 @@ from typing import ClassVar
 import numpy as np
 from numpy.random import Generator
 
-from foveate.core import model_file
+from foveate.core import images, model_file
 from foveate.core.attention.learned import LearnedAttention
 from foveate.core.attention.pyramid import Pyramid
 from foveate.core.calibration import Calibration
 from foveate.core.classifiers import kernel
+from foveate.core.datasets.scenes import Scene
 from foveate.core.datasets.studio import Studio
 from foveate.core.detector import Detector
 from foveate.core.examples import Example
-from foveate.core.htm import whitened
+from foveate.core.htm import view_memory, whitened
 from foveate.core.htm.figure_memory import FigureMemory
 from foveate.core.htm.view_memory import ViewMemory
 from foveate.core.htm.whitened import Plan
@@ -31,17 +31,18 @@ from foveate.core.suppression import Suppression
 
 PRIMER = "encoders/primer.safetensors"
 PLANS = Plan("edge", 6, 56, 24), Plan("texture", 4, 16, 8), Plan("colour", 4, 32, 16)
-# Whole images are few to a request, so their networks can be larger.
+# Whole images come one to a request, so their networks can be larger.
 VIEW_PLANS = Plan("edge", 6, 96, 40), Plan("texture", 4, 32, 16), Plan("colour", 4, 96, 40)
+VIEW_CODEBOOK_IMAGES = 100
 
-FROM_NOTHING = Effort(glance_steps=1200, fixation_steps=900, rate=0.06, recolour=0.5)
-ON_CUTOUTS = Effort(glance_steps=400, fixation_steps=350, rate=0.02, recolour=0.3)
-ON_PHOTOS = Effort(glance_steps=450, fixation_steps=200, rate=0.03, recolour=0)
-ON_MORE_PHOTOS = Effort(glance_steps=150, fixation_steps=60, rate=0.012, recolour=0)
+FROM_NOTHING = Effort(glance_steps=1500, fixation_steps=1000, rate=0.04, recolour=0.3)
+ON_CUTOUTS = Effort(glance_steps=400, fixation_steps=350, rate=0.015, recolour=0.2)
+ON_PHOTOS = Effort(glance_steps=450, fixation_steps=200, rate=0.02, recolour=0)
+ON_MORE_PHOTOS = Effort(glance_steps=150, fixation_steps=60, rate=0.008, recolour=0)
 SCENES = 600
-VIEWS, LEAST_VIEWS, MOST_VIEWS = 5, 1500, 30_000  # of each cut-out or whole image, and in all
-FULL_EFFORT_OBJECTS = 200  # fewer objects are learned in fewer steps
-LEAST_EFFORT = 0.3
+FULL_EFFORT_OBJECTS, LEAST_EFFORT = 200, 0.3  # fewer objects are learned in fewer scenes and steps
+VIEWS, FEWEST_VIEWS, MOST_VIEWS = 5, 1500, 30_000  # of each cut-out or whole image, and in all
+THRESHOLD = 0.5  # until held-out examples say otherwise
 
 
 @cache
@@ -52,7 +53,7 @@ def primer() -> Finder:
 
 @dataclass(frozen=True)
 class FastRecipe:
-    """With `plans`, new HTMs of those plans and their finder are learned from the examples alone."""
+    """With `plans`, new HTMs and their finder are learned from the examples alone, without the primer."""
 
     plans: tuple[Plan, ...] | None = None
     most_folds: ClassVar[int] = 2
@@ -69,61 +70,57 @@ class FastRecipe:
         progress(0, "composing scenes")
         pyramid = Pyramid.for_examples(examples)
         studio = Studio.of(examples, labels, pyramid, rng)
-        wholes = [(e, labels.index(e.labels[0])) for e in examples if e.kind == "window"]
         objects = sum(len(example.labels) for example in examples)
+        wholes = [example for example in examples if example.kind == "window"]
         mostly_whole = 2 * len(wholes) > objects
-        share = float(np.clip(np.sqrt(objects / FULL_EFFORT_OBJECTS), LEAST_EFFORT, 1))
-
-        before = _finder_of(start)
-        adapts = before is None or studio.photo_share > 0
-        scenes = studio.scenes(round(SCENES * share), rng) if adapts else []
-        finder, split = before or self.plans or primer(), 0.6 if adapts else 0.1
-        if adapts or not isinstance(finder, Finder):
-            if not isinstance(finder, Finder):
-                effort = FROM_NOTHING
-            else:
-                effort = (ON_MORE_PHOTOS if before else ON_PHOTOS) if studio.photo_share else ON_CUTOUTS
-            effort = effort.times(LEAST_EFFORT if mostly_whole else share)
-            finder = finding.learn(finder, scenes, effort, studio.mirror, rng, span(progress, 0.1, split))
-
-        attention = LearnedAttention(finder.networks, finder.glance, pyramid)
-        memory: FigureMemory | ViewMemory = FigureMemory(finder.networks, finder.fixation)
-        if mostly_whole:
-            memory = _view_memory([example for example, _ in wholes], rng)
-        key = hashlib.sha256(model_file.dump(attention) + model_file.dump(memory)).hexdigest()[:16]
-        onlooker, naming = Onlooker(attention, memory, key), span(progress, split, 0.9)
-        views = int(np.clip(VIEWS * objects, LEAST_VIEWS, MOST_VIEWS))
-        pasted = LEAST_VIEWS // 2 if mostly_whole else views
-        glimpses = onlooker.of_sprites(
-            studio, pasted, {} if notes is None else notes, rng, span(naming, 0, 0.6)
+        share = (
+            LEAST_EFFORT if mostly_whole else np.clip(np.sqrt(objects / FULL_EFFORT_OBJECTS), LEAST_EFFORT, 1)
         )
-        glimpses += onlooker.of_scenes(scenes if studio.photo_share else [], rng, span(naming, 0.6, 0.8))
-        each_whole = max(2, views // objects)
-        glimpses += onlooker.of_wholes(wholes, each_whole, studio.mirror, rng, span(naming, 0.8, 1))
 
+        attention, memory = (start.attention, start.memory) if start else (None, None)
+        scenes: list[Scene] = []
+        # A finder knows no labels, so more cut-outs need no new one, and the notes on the others stay good.
+        # In photos it also learns which things are not objects, which a correction changes.
+        if studio.photo_share or not isinstance(attention, LearnedAttention) or memory is None:
+            scenes = studio.scenes(round(SCENES * share), rng)
+            finder, effort = self._beginning(start, scenes, studio, rng)
+            finder = finding.learn(
+                finder, scenes, effort.times(share), studio.mirror, rng, span(progress, 0.1, 0.6)
+            )
+            attention = LearnedAttention(finder.networks, finder.glance, pyramid)
+            memory = (
+                _view_memory(wholes, rng) if mostly_whole else FigureMemory(finder.networks, finder.fixation)
+            )
+
+        onlooker, naming = Onlooker(attention, memory, studio), span(progress, 0.6 if scenes else 0.1, 0.9)
+        views = int(np.clip(VIEWS * objects, FEWEST_VIEWS, MOST_VIEWS))
+        pasted = FEWEST_VIEWS // 2 if mostly_whole else views
+        glimpses = [
+            *onlooker.of_sprites(pasted, {} if notes is None else notes, rng, span(naming, 0, 0.6)),
+            *onlooker.of_scenes(scenes if studio.photo_share else [], rng, span(naming, 0.6, 0.8)),
+            *onlooker.of_wholes(wholes, labels, max(2, views // objects), rng, span(naming, 0.8, 1)),
+        ]
         progress(0.9, "fitting the classifier")
-        label_ids = np.array([len(labels) if g.label_id == GROUND else g.label_id for g in glimpses])
-        classifier = kernel.learn(
-            np.array([g.beliefs for g in glimpses], np.float32), label_ids, len(labels), rng
-        )
-        return Detector(
-            labels, attention, memory, classifier, 0.5, Calibration(), Suppression.for_examples(examples)
-        )
+        beliefs = np.array([glimpse.beliefs for glimpse in glimpses], np.float32)
+        label_ids = np.array([len(labels) if each.label_id == GROUND else each.label_id for each in glimpses])
+        classifier = kernel.learn(beliefs, label_ids, len(labels), rng)
+        suppression = Suppression.for_examples(examples)
+        return Detector(labels, attention, memory, classifier, THRESHOLD, Calibration(), suppression)
 
-
-def _finder_of(detector: Detector | None) -> Finder | None:
-    if (
-        detector
-        and isinstance(detector.attention, LearnedAttention)
-        and isinstance(detector.memory, FigureMemory)
-    ):
-        return Finder(detector.attention.networks, detector.attention.net, detector.memory.net)
-    return None
+    def _beginning(
+        self, start: Detector | None, scenes: Sequence[Scene], studio: Studio, rng: Generator
+    ) -> tuple[Finder, Effort]:
+        if start and isinstance(start.attention, LearnedAttention) and isinstance(start.memory, FigureMemory):
+            return Finder(start.attention.networks, start.attention.net, start.memory.net), ON_MORE_PHOTOS
+        if self.plans:
+            return Finder.untaught(self.plans, scenes, rng), FROM_NOTHING
+        return primer(), ON_PHOTOS if studio.photo_share else ON_CUTOUTS
 
 
 def _view_memory(wholes: Sequence[Example], rng: Generator) -> ViewMemory:
-    from foveate.core import images
-
-    chosen = [wholes[i] for i in rng.permutation(len(wholes))[:100]]
-    sample = [images.resize(e.picture(lambda *size: 128 / min(size)).rgb, (128, 128)) for e in chosen]
+    side = view_memory.SIDE
+    chosen = [wholes[i] for i in rng.permutation(len(wholes))[:VIEW_CODEBOOK_IMAGES]]
+    sample = [
+        images.resize(each.picture(lambda *size: side / min(size)).rgb, (side, side)) for each in chosen
+    ]
     return ViewMemory(whitened.learn(VIEW_PLANS, np.array(sample), rng))

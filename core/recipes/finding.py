@@ -19,14 +19,15 @@ from foveate.core.learning.conv_net import ConvNet
 from foveate.core.learning.descent import Loss, descend, standardising
 from foveate.core.progress import Progress, span
 
-GLANCE_WIDTH, GLANCE_DILATIONS = 32, (1, 2, 4, 1, 2)
-FIXATION_WIDTH, FIXATION_DILATIONS = 24, (1, 2, 4, 1)
+# The stages of each U-Net, from fine to coarse. A request's time is mostly theirs.
+GLANCE = (24, (1, 1)), (48, (1, 1)), (80, (1, 1))
+FIXATION = (16, (1, 1)), (48, (1, 2, 1))
+
 CODEBOOK_SCENES = 32
 WHITENING_LESSONS = 12
 WHITENING_FLOOR = 0.03  # of the mean variance
-FIXATIONS_PER_LESSON = 8
-# How far a fixation's window is from the true box, as a share of its size: about the glance's own error.
-SHIFT, ZOOM = 0.06, 0.12
+FIXATIONS_A_SCENE, SCENES_A_FIXATION_LESSON = 4, 2
+EDGE_ERROR, CUT, CUT_SHARE = 0.05, (0.1, 0.4), 0.15  # of a box's size, and of its edges
 
 Lesson = Callable[[Generator], tuple[Pixels, Loss]]
 
@@ -39,6 +40,18 @@ class Finder:
     glance: ConvNet
     fixation: ConvNet
 
+    @classmethod
+    def untaught(cls, plans: Sequence[Plan], scenes: Sequence[Scene], rng: Generator) -> "Finder":
+        """New HTMs, and networks that know nothing yet."""
+        full = [scene.rgb for scene in scenes if len(scene.rgb) == SCENE_SIDE]
+        networks = whitened.learn(plans, np.array(full[:CODEBOOK_SCENES]), rng)
+        depth = whitened.depth(networks)
+        glance = ConvNet.new(depth, *GLANCE[0], votes.CHANNELS, rng, coarser=GLANCE[1:])
+        glance.layers[-1].bias[: len(votes.PRIOR)] = votes.PRIOR
+        return cls(
+            networks, glance, ConvNet.new(depth, *FIXATION[0], fixation.CHANNELS, rng, coarser=FIXATION[1:])
+        )
+
 
 @dataclass(frozen=True)
 class Effort:
@@ -50,97 +63,75 @@ class Effort:
     recolour: float
 
     def times(self, share: float) -> "Effort":
-        return replace(
-            self,
-            glance_steps=round(share * self.glance_steps),
-            fixation_steps=round(share * self.fixation_steps),
-        )
+        glance, fixate = round(share * self.glance_steps), round(share * self.fixation_steps)
+        return replace(self, glance_steps=glance, fixation_steps=fixate)
 
 
 def learn(
-    start: Finder | Sequence[Plan],
-    scenes: Sequence[Scene],
-    effort: Effort,
-    mirror: bool,
-    rng: Generator,
-    progress: Progress,
+    start: Finder, scenes: Sequence[Scene], effort: Effort, mirror: bool, rng: Generator, progress: Progress
 ) -> Finder:
-    """Go on from a finder, or begin with new HTMs of the given plans."""
-    if isinstance(start, Finder):
-        networks, glance, fixate = start.networks, start.glance, start.fixation
-    else:
-        full = [scene.rgb for scene in scenes if len(scene.rgb) == SCENE_SIDE]
-        networks, glance, fixate = whitened.learn(start, np.array(full[:CODEBOOK_SCENES]), rng), None, None
+    peopled = [scene for scene in scenes if len(scene.xyxy)]
+    if not peopled:
+        return start
 
-    def varied(rng: Generator) -> Scene:
-        scene = scenes[rng.integers(len(scenes))]
+    def varied(pool: Sequence[Scene], rng: Generator) -> Scene:
+        scene = pool[rng.integers(len(pool))]
         if mirror and rng.random() < 0.5:
             scene = scene.mirrored()
         if rng.random() < effort.recolour:
             scene = replace(scene, rgb=np.asarray(cv2.transform(scene.rgb, np.eye(3)[rng.permutation(3)])))
         return scene
 
-    depth = whitened.depth(networks)
-    new_glance = ConvNet.new(depth, GLANCE_WIDTH, GLANCE_DILATIONS, votes.CHANNELS, rng)
-    new_glance.layers[-1].bias[: len(votes.PRIOR)] = votes.PRIOR
-    new_fixation = ConvNet.new(depth, FIXATION_WIDTH, FIXATION_DILATIONS, fixation.CHANNELS, rng)
-    courses = (
-        (
-            glance,
-            new_glance,
-            learned.NODE_STEP,
-            _glance_lesson,
-            effort.glance_steps,
-            "learning where to look",
-        ),
-        (
-            fixate,
-            new_fixation,
-            fixation.NODE_STEP,
-            _fixation_lesson,
-            effort.fixation_steps,
-            "learning outlines",
-        ),
-    )
-    nets = []
-    for i, (known, new, step, lesson, steps, stage) in enumerate(courses):
-        believe = _beliefs(networks, step)
-        mean, whitening = _whitening([believe(lesson(varied, rng)[0]) for _ in range(WHITENING_LESSONS)])
+    def glance(rng: Generator) -> tuple[Pixels, Loss]:
+        return _glance_lesson(varied(scenes, rng))
 
-        def whitened_lesson(rng: Generator, believe=believe, lesson=lesson, mean=mean, whitening=whitening):
-            pixels, loss = lesson(varied, rng)
+    def fixate(rng: Generator) -> tuple[Pixels, Loss]:
+        return _fixation_lesson([varied(peopled, rng) for _ in range(SCENES_A_FIXATION_LESSON)], rng)
+
+    def teach(net: ConvNet, step: int, lesson: Lesson, steps: int, part: Progress, stage: str) -> ConvNet:
+        believe = _beliefs(start.networks, step)
+        mean, whitening = _whitening([believe(lesson(rng)[0]) for _ in range(WHITENING_LESSONS)])
+
+        def whitened_lesson(rng: Generator) -> tuple[Floats, Loss]:
+            pixels, loss = lesson(rng)
             return (believe(pixels) - mean) @ whitening, loss
 
-        net = standardising(known, -mean @ whitening, np.linalg.inv(whitening)) if known else new
-        net = descend(
-            net, whitened_lesson, steps, effort.rate, rng, span(progress, i / 2, (i + 1) / 2), stage
+        if net.layers[-1].weights.any():  # an untaught network has nothing to keep
+            net = standardising(net, -mean @ whitening, np.linalg.inv(whitening))
+        return standardising(
+            descend(net, whitened_lesson, steps, effort.rate, rng, part, stage), mean, whitening
         )
-        nets.append(standardising(net, mean, whitening))
-    return Finder(networks, *nets)
+
+    first, second = span(progress, 0, 0.5), span(progress, 0.5, 1)
+    return Finder(
+        start.networks,
+        teach(start.glance, learned.NODE_STEP, glance, effort.glance_steps, first, "learning where to look"),
+        teach(start.fixation, fixation.NODE_STEP, fixate, effort.fixation_steps, second, "learning outlines"),
+    )
 
 
 def jittered(xyxy: Boxes, rng: Generator) -> Boxes:
-    sizes = boxes.extents(xyxy)
-    shifts = rng.normal(0, SHIFT, sizes.shape) * sizes.max(1, keepdims=True)
-    return boxes.around(boxes.centres(xyxy) + shifts, sizes * np.exp(rng.normal(0, ZOOM, (len(xyxy), 1))))
+    """Boxes with the glance's kinds of error: each edge a little off, and some that cut off a thin part."""
+    sizes = np.tile(boxes.extents(xyxy), 2)
+    errors = rng.normal(0, EDGE_ERROR, sizes.shape) * sizes.max(1, keepdims=True)
+    cuts = (rng.random(sizes.shape) < CUT_SHARE) * rng.uniform(*CUT, sizes.shape) * sizes
+    return boxes.as_boxes(xyxy + errors + cuts * (1, 1, -1, -1))
 
 
-def _glance_lesson(draw: Callable[[Generator], Scene], rng: Generator) -> tuple[Pixels, Loss]:
-    scene = draw(rng)
+def _glance_lesson(scene: Scene) -> tuple[Pixels, Loss]:
     cells = (len(scene.rgb) // learned.CELL,) * 2
     figure = cv2.resize((scene.owners > 0).astype(np.float32), cells, interpolation=cv2.INTER_AREA)
     targets = votes.Targets.of(scene.xyxy / learned.CELL, scene.vague / learned.CELL, np.asarray(figure))
     return scene.rgb[None], targets.gradient
 
 
-def _fixation_lesson(draw: Callable[[Generator], Scene], rng: Generator) -> tuple[Pixels, Loss]:
+def _fixation_lesson(scenes: Sequence[Scene], rng: Generator) -> tuple[Pixels, Loss]:
     views, parts = [], []
-    while (wanted := FIXATIONS_PER_LESSON - sum(map(len, views))) > 0:
-        scene = draw(rng)
-        if len(chosen := rng.permutation(len(scene.xyxy))[: min(wanted, FIXATIONS_PER_LESSON // 2)]):
-            seen = fixation.frames(jittered(scene.xyxy[chosen], rng))
-            views.extend(fixation.views(scene.rgb, seen))
-            parts.append(fixation.Targets.of(scene.owners, (chosen + 1).tolist(), scene.xyxy[chosen], seen))
+    for scene in scenes:
+        chosen = np.resize(rng.permutation(len(scene.xyxy)), FIXATIONS_A_SCENE)
+        seen = fixation.frames(jittered(scene.xyxy[chosen], rng))
+        views.append(fixation.Retina(scene.rgb).views(seen))
+        parts.append(fixation.Targets.of(scene.owners, (chosen + 1).tolist(), scene.xyxy[chosen], seen))
     masks, edges = np.concatenate([p.masks for p in parts]), np.concatenate([p.edges for p in parts])
     return np.concatenate(views), fixation.Targets(masks, edges).gradient
 
@@ -148,11 +139,12 @@ def _fixation_lesson(draw: Callable[[Generator], Scene], rng: Generator) -> tupl
 def _beliefs(networks: Networks, step: int) -> Callable[[Pixels], Floats]:
     graph = Graph()
     beliefs = whitened.emit(graph, networks, graph.input([None, None, None, 3], np.uint8), step)
-    session = graph.compile(graph.op("Transpose", beliefs, perm=[0, 2, 3, 1]), threads=1)
+    session = graph.compile(graph.op("Transpose", beliefs, perm=[0, 2, 3, 1]))
     return lambda pixels: session(pixels)[0]
 
 
 def _whitening(samples: Sequence[Floats]) -> tuple[Floats, Floats]:
+    """Neighbouring groups' beliefs rise and fall together, which would make descent crawl."""
     rows = np.concatenate([sample.reshape(-1, sample.shape[-1]) for sample in samples])
     variances, axes = np.linalg.eigh(np.cov(rows.T))
     whitening = axes / np.sqrt(variances + WHITENING_FLOOR * variances.mean() + 1e-6) @ axes.T

@@ -1,15 +1,17 @@
 """What the classifier of `fast` learns from: the beliefs of windows as attention really finds them."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from typing import TypeVar
 
 import numpy as np
 from numpy.random import Generator
 
-from foveate.core import boxes, cores
+from foveate.core import boxes, cores, model_file
 from foveate.core.arrays import Floats
 from foveate.core.attention.learned import LearnedAttention
 from foveate.core.datasets import collage
@@ -43,19 +45,15 @@ class Glimpse:
 
 @dataclass(frozen=True, eq=False)
 class Onlooker:
-    """`key` identifies the attention and the memory, since notes hold only for those that made them."""
-
     attention: LearnedAttention
     memory: Memory
-    key: str
+    studio: Studio
 
-    def of_sprites(
-        self, studio: Studio, count: int, notes: Notes, rng: Generator, progress: Progress
-    ) -> list[Glimpse]:
+    def of_sprites(self, count: int, notes: Notes, rng: Generator, progress: Progress) -> list[Glimpse]:
         """About `count` views of cut-outs, as many of each label. Only those without notes are computed."""
         deck: list[Sprite] = []
-        for kind in studio.sprites:
-            views = round(count / len(studio.sprites) / len(kind)) or 1
+        for kind in self.studio.sprites:
+            views = round(count / len(self.studio.sprites) / len(kind)) or 1
             for sprite in kind:
                 noted = len(notes.get(self._page(sprite.source, ground=False), ()))
                 deck += [sprite] * (views - noted if 3 * noted < views else 0)
@@ -67,7 +65,7 @@ class Onlooker:
         def play(hand: list[Sprite], rng: Generator) -> Iterator[Glimpse]:
             left = iter(hand)
             for first in left:
-                yield from self._in_scene(studio.pasted(chain([first], left), rng), rng)
+                yield from self._in_scene(self.studio.pasted(chain([first], left), rng), rng)
 
         pages = defaultdict(list)
         for glimpse in _gathered(play, hands, rng, progress):
@@ -76,7 +74,7 @@ class Onlooker:
             notes[page] = np.array([*notes.get(page, ()), *rows], np.float16)
         return [
             Glimpse(beliefs, label_id, sprite.source)
-            for sprite in chain(*studio.sprites)
+            for sprite in chain(*self.studio.sprites)
             for label_id in (sprite.label_id, GROUND)
             for beliefs in notes.get(self._page(sprite.source, label_id == GROUND), ())
         ]
@@ -86,24 +84,24 @@ class Onlooker:
 
     def of_wholes(
         self,
-        wholes: Sequence[tuple[Example, int]],
+        wholes: Sequence[Example],
+        labels: Sequence[str],
         views: int,
-        mirror: bool,
         rng: Generator,
         progress: Progress,
     ) -> list[Glimpse]:
-        """Each image with its label as it is, and then as parts of it."""
+        """Each image as it is, and then as parts of it."""
 
-        def look(whole: tuple[Example, int], rng: Generator) -> Iterator[Glimpse]:
-            rgb = whole[0].picture(lambda *size: WHOLE_SIDE / min(size)).rgb
+        def look(whole: Example, rng: Generator) -> Iterator[Glimpse]:
+            rgb = whole.picture(lambda *size: WHOLE_SIDE / min(size)).rgb
             size = np.array(rgb.shape[1::-1])
             for view in range(views):
                 kept = size * (rng.uniform(LEAST_CROP, 1, 2) if view > 1 else 1)
                 corner = rng.uniform(0, size - kept)
                 shown = collage.relit(rgb, rng) if view > 1 else rgb
-                shown = np.ascontiguousarray(shown[:, ::-1]) if mirror and view % 2 else shown
+                shown = np.ascontiguousarray(shown[:, ::-1]) if self.studio.mirror and view % 2 else shown
                 window = Windows(boxes.as_boxes([*corner, *(corner + kept)]), np.ones(1, np.float32))
-                yield Glimpse(self.memory.look(shown, window)[1][0], whole[1], whole[0].id)
+                yield Glimpse(self.memory.look(shown, window)[1][0], labels.index(whole.labels[0]), whole.id)
 
         return _gathered(look, wholes, rng, progress)
 
@@ -129,8 +127,14 @@ class Onlooker:
             elif overlap.max(initial=0) < WRONG and not doubt:
                 yield Glimpse(row, GROUND, scene.sources[0] if scene.sources else "")
 
+    @cached_property
+    def _key(self) -> str:
+        """Notes hold only for the attention, the memory and the kind of views that made them."""
+        made_by = model_file.dump(self.attention) + model_file.dump(self.memory) + bytes([self.studio.mirror])
+        return hashlib.sha256(made_by).hexdigest()[:16]
+
     def _page(self, source: str, ground: bool) -> str:
-        return f"{source} {self.key} {'ground' if ground else 'object'}"
+        return f"{source} {self._key} {'ground' if ground else 'object'}"
 
 
 def _gathered(

@@ -11,7 +11,7 @@ from foveate.core.examples import Example
 from foveate.core.progress import Progress
 
 Notes = dict[str, NDArray[Any]]
-"""What a recipe computed about single examples, kept for its next run. Each key starts with an example's id."""
+"""What a recipe computed about single examples, for its next run. Each key starts with an example's id."""
 
 
 class Recipe(Protocol):

@@ -1,0 +1,20 @@
+import numpy as np
+
+from foveate.core.classifiers import kernel
+
+
+def test_it_learns_what_no_straight_line_separates_and_leaves_the_background_unnamed():
+    rng = np.random.default_rng(0)
+    corners = np.float32([[1, 1, 0], [-1, -1, 0], [1, -1, 0], [-1, 1, 0], [0, 0, 1.5]])
+    which = rng.integers(5, size=900)
+    beliefs = corners[which] + rng.normal(0, 0.15, (900, 3)).astype(np.float32)
+    classifier = kernel.learn(beliefs, np.array([0, 0, 1, 1, 2])[which], 2, rng)
+    shares = classifier.name(corners, np.ones(5, np.float32))
+    np.testing.assert_allclose(shares, [[1, 0], [1, 0], [0, 1], [0, 1], [0, 0]], atol=0.05)
+    assert classifier.name(corners[:0], np.ones(0, np.float32)).shape == (0, 2)
+
+
+def test_identical_windows_can_be_learned():
+    beliefs = np.ones((40, 8), np.float32)
+    classifier = kernel.learn(beliefs, np.zeros(40, np.int64), 1, np.random.default_rng(0))
+    assert classifier.name(beliefs[:1], np.ones(1, np.float32))[0, 0] > 0.9

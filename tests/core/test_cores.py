@@ -1,0 +1,19 @@
+import pytest
+
+from foveate.core import cores
+
+
+@pytest.mark.parametrize("count", [0, 1, 2, 50])
+def test_shared_work_is_done_once_and_comes_back_in_order(count):
+    done = []
+    assert cores.shared(lambda n: done.append(n) or n * n, range(count)) == [n * n for n in range(count)]
+    assert sorted(done) == list(range(count))
+
+
+def test_shared_work_may_share_its_own():
+    assert cores.shared(lambda n: sum(cores.shared(abs, range(n))), range(30))[-1] == 29 * 28 // 2
+
+
+def test_an_error_in_shared_work_reaches_the_caller():
+    with pytest.raises(ZeroDivisionError):
+        cores.shared(lambda n: 1 / n, [2, 1, 0])

@@ -1,0 +1,110 @@
+"""Holding out, choosing a preset and retraining, with a quick recipe that records what it is taught."""
+
+from dataclasses import dataclass, field, replace
+from importlib.resources import files
+
+import numpy as np
+import pytest
+
+from foveate.core import model_file, presets, training
+from foveate.core.errors import InvalidInput, Unavailable
+from foveate.core.training_cache import Cache
+from tests import pictures
+
+DEMO = model_file.load((files("foveate.models") / "demo.safetensors").read_bytes())
+
+
+@dataclass
+class Recorder:
+    runs: list = field(default_factory=list)
+    error: Exception | None = None
+    most_folds = 1
+
+    def learn(self, examples, labels, rng, progress, start=None, notes=None):
+        if self.error:
+            raise self.error
+        self.runs.append(({example.id for example in examples}, start, set(notes)))
+        notes |= {f"{example.id} note": np.zeros(1) for example in examples}
+        progress(1, "learning")
+        return DEMO.detector
+
+
+@pytest.fixture(scope="module")
+def photos():
+    return pictures.photo_examples(30, size=(160, 160), side=48)
+
+
+@pytest.fixture
+def recipes(monkeypatch):
+    recorders = {"fast": Recorder(), "deep": Recorder()}
+    for name, recorder in recorders.items():
+        monkeypatch.setitem(presets.PRESETS, name, recorder)
+    monkeypatch.setattr(training, "AUTO", tuple(recorders))
+    return recorders
+
+
+def test_scores_come_from_examples_that_were_held_out_and_the_model_from_all(photos):
+    recipe, shares = Recorder(), []
+    model = training.train(photos, recipe, progress=lambda share, _: shares.append(share))
+    (tried, *_), (served, start, _) = recipe.runs
+    assert served == {photo.id for photo in photos}
+    assert start is not None
+    assert model.evaluation.images == len(served - tried) >= 7
+    assert {mistake.example for mistake in model.evaluation.mistakes} <= served - tried
+    assert shares == sorted(shares)
+
+
+def test_a_users_validation_split_is_only_scored(photos):
+    recipe = Recorder()
+    model = training.train(photos[:20] + [replace(photo, split="validation") for photo in photos[20:]], recipe)
+    assert [ids for ids, *_ in recipe.runs] == [{photo.id for photo in photos[:20]}]
+    assert model.evaluation.images == 10
+
+
+def test_retraining_goes_on_from_the_cache_and_never_scores_on_what_that_has_seen(photos, tmp_path):
+    recipe = Recorder()
+    training.train(photos[:26], recipe, cache=tmp_path)
+    model = training.train(photos[1:], recipe, cache=tmp_path)
+    (before, *_), _, (after, start, notes), _ = recipe.runs
+    assert start is not None
+    assert len(notes) == 26
+    assert model.evaluation.images == len({photo.id for photo in photos[1:]} - before - after) > 0
+    assert f"{photos[0].id} note" not in Cache(tmp_path, "custom").load(0)[1]
+
+
+@pytest.mark.parametrize("change", ["seed", "boxes", "damage"])
+def test_retraining_starts_afresh_when_the_cache_does_not_suit(photos, tmp_path, change):
+    recipe = Recorder()
+    training.train(photos, recipe, cache=tmp_path)
+    if change == "damage":
+        (tmp_path / "custom.folds").write_bytes(b"damaged")
+    again = [replace(photo, xyxy=photo.xyxy + (change == "boxes")) for photo in photos]
+    training.train(again, recipe, seed=int(change == "seed"), cache=tmp_path)
+    assert recipe.runs[2][1] is None
+
+
+@pytest.mark.parametrize(
+    ("fast", "deep", "conclusive", "chosen"),
+    [(0.97, 0.99, True, "fast"), (0.6, 0.8, True, "deep"), (0.8, 0.6, True, "fast"), (1, 0.9, False, "deep")],
+)
+def test_auto_pays_for_deep_only_when_the_scores_say_so(photos, recipes, monkeypatch, fast, deep, conclusive, chosen):
+    scores = (replace(DEMO.evaluation, ap50=ap50, conclusive=conclusive) for ap50 in (fast, deep))
+    monkeypatch.setattr("foveate.core.exam.marks", lambda *_: next(scores))
+    model = training.train(photos)
+    assert model.preset == chosen
+    assert chosen in model.reason
+    assert bool(recipes["deep"].runs) == (fast < 0.95 or not conclusive)
+
+
+def test_without_the_weights_auto_keeps_fast_and_says_why(photos, recipes):
+    recipes["deep"].error = Unavailable("The weights are missing.")
+    model = training.train(photos)
+    assert model.preset == "fast"
+    assert "The weights are missing." in model.reason
+
+
+def test_there_must_be_something_to_learn(photos):
+    with pytest.raises(InvalidInput, match="no labelled object"):
+        training.train([replace(photos[0], xyxy=photos[0].xyxy[:0], labels=())])
+    with pytest.raises(InvalidInput, match="Choose one of auto, fast"):
+        training.train(photos, "quick")
