@@ -1,0 +1,84 @@
+// How a version did on held-out examples: in all, for each label, and at its worst.
+
+import * as api from "../api.js";
+import { latestOnly, nullOn } from "../http.js";
+import { fill, h } from "../ui/dom.js";
+import { tile } from "../ui/gallery.js";
+import { notice } from "../ui/notices.js";
+import { labelChip, thumbnail } from "../ui/pictures.js";
+import { count, percent } from "../ui/words.js";
+
+const MOST_MISTAKES = 12;
+const MEASURES = [
+  ["precision", "Precision", "of its finds are right"],
+  ["recall", "Recall", "of the objects are found"],
+  ["ap50", "AP50", "over all confidences"],
+];
+
+export class Scores {
+  element = h("section.card.stack.scores");
+  #request = latestOnly();
+
+  constructor(model, onEdit) {
+    Object.assign(this, { model, onEdit });
+  }
+
+  async show(info) {
+    const signal = this.#request();
+    this.element.hidden = !info;
+    if (!info) return;
+    const { version, preset, reason, evaluation } = info;
+    const figure = ([key, name, meaning]) =>
+      h("div", h("b", percent(evaluation[key])), name, h("small", meaning));
+    fill(
+      this.element,
+      h(
+        "header",
+        h("h2", `Scores of version ${version}`),
+        h("span.muted", `on ${count(evaluation.images, "held-out image")}`),
+      ),
+      evaluation.note && notice("hint", evaluation.note),
+      h("div.figures.large", MEASURES.map(figure)),
+      labelTable(evaluation.labels),
+      h("p.muted", `Preset: ${preset}. `, withCode(reason)),
+    );
+    const tiles = await this.#mistakes(evaluation.mistakes.slice(0, MOST_MISTAKES));
+    if (tiles.length && !signal.aborted) this.element.append(h("h3", "Worst mistakes"), h("ul.tiles", tiles));
+  }
+
+  /** A mistake opens its example, since the label is often what is wrong. Deleted examples are left out. */
+  async #mistakes(mistakes) {
+    const load = ({ example }) => api.examples.get(this.model, example).catch(nullOn(404));
+    const examples = await Promise.all(mistakes.map(load));
+    return mistakes.flatMap((mistake, index) => {
+      const example = examples[index];
+      if (!example) return [];
+      const crop =
+        example.kind === "photo"
+          ? thumbnail(api.stored(example), [{ box: mistake.box }], mistake.box)
+          : thumbnail(api.stored(example, example.thumbnail_url));
+      return tile(`Review ${example.name}`, crop, () => this.onEdit(example), h("small", describe(mistake)));
+    });
+  }
+}
+
+function describe({ kind, actual, predicted }) {
+  if (kind === "missed") return ["Missed ", h("b", actual)];
+  return ["Took ", kind === "confused" ? h("b", actual) : "nothing", " for ", h("b", predicted)];
+}
+
+function labelTable(labels) {
+  const cell = (share) => h("td", h("span.bar", { "--share": share ?? 0 }), percent(share));
+  const row = ([label, scores]) =>
+    h(
+      "tr",
+      h("th", { scope: "row" }, labelChip(label)),
+      MEASURES.map(([key]) => cell(scores[key])),
+      h("td", scores.objects),
+    );
+  const headings = ["Label", ...MEASURES.map(([, name]) => name), "Objects"].map((name) => h("th", name));
+  return h("table", h("thead", h("tr", headings)), h("tbody", Object.entries(labels).map(row)));
+}
+
+/** The server's sentences set names in backticks. */
+const withCode = (sentence) => sentence.split("`").map((part, index) => (index % 2 ? h("code", part) : part));
