@@ -11,6 +11,7 @@ from foveate.core.images import Picture
 TOLERANCE = 14  # grey levels by which a plain ground may stray, as JPEG and paper make it
 PLAIN_BORDER = 0.85  # the rest of the border may be the object, in a tightly cropped shot
 OBJECT_SHARE = 0.01, 0.95
+RIM = 5  # pixels
 SPECK = 0.02  # of the largest piece
 JUDGING_SIDE, WORKING_SIDE = 128, 512
 
@@ -26,9 +27,14 @@ def is_pack_shot(rgb: Pixels) -> bool:
 
 def cut_out(picture: Picture) -> Picture:
     """Make the ground transparent. Ground-coloured parts inside the outline, such as a white label, stay."""
-    differs = _difference(images.fit(picture.rgb, WORKING_SIDE)) > TOLERANCE
+    difference = _difference(images.fit(picture.rgb, WORKING_SIDE))
+    differs = difference > TOLERANCE
     fills_the_frame = _border(differs).mean() > 0.5 or not differs.any()
-    mask = np.full(differs.shape, 255, np.uint8) if fills_the_frame else _object(differs)
+    mask = (
+        np.full(differs.shape, 255, np.uint8)
+        if fills_the_frame
+        else _without_rim(_object(differs), difference)
+    )
     alpha = images.resize(mask, (picture.rgb.shape[1], picture.rgb.shape[0]))
     return Picture(images.over_black(picture.rgb, alpha), picture.size, alpha)
 
@@ -51,7 +57,7 @@ def _difference(rgb: Pixels) -> Floats:
 
 
 def _object(differs: NDArray[np.bool_]) -> Pixels:
-    """The filled outlines of all pieces but specks, less the rim in which object and ground mix."""
+    """The filled outlines of all pieces but specks."""
     closed = cv2.morphologyEx(np.pad(differs, 2).astype(np.uint8), cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
     outlines, _ = cv2.findContours(closed, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE, offset=(-2, -2))
     areas = [cv2.contourArea(outline) for outline in outlines]
@@ -60,7 +66,15 @@ def _object(differs: NDArray[np.bool_]) -> Pixels:
     cv2.drawContours(
         mask, [o for o, area in zip(outlines, areas, strict=True) if area >= least], -1, 255, cv2.FILLED
     )
-    return np.minimum(mask, cv2.blur(mask, (3, 3)), dtype=np.uint8)
+    return mask
+
+
+def _without_rim(mask: Pixels, difference: Floats) -> Pixels:
+    """At the outline, object and ground mix. Left in, that halo would be the easiest thing to learn."""
+    near = np.ones((RIM, RIM), np.uint8)
+    share = difference / np.maximum(cv2.dilate(difference, near), 1)
+    rim = np.clip(2 * share - 0.6, 0, 1) * mask
+    return np.where(cv2.erode(mask, near) > 0, mask, rim.astype(np.uint8))
 
 
 def _border(plane: NDArray[np.generic]) -> Floats:

@@ -1,12 +1,13 @@
 """A zip file or a folder as a list of clean names. No name is ever used as a path."""
 
+import io
 import os
 import stat
 import unicodedata
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -17,6 +18,7 @@ from foveate.core.errors import InvalidInput, TooLarge, UnsupportedFormat
 
 JUNK = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
 UTF8_FLAG, ENCRYPTED_FLAG = 0x800, 0x1
+ENTRY_MARK, LONG_ENTRY_BYTES = b"PK\1\2", 1024
 # Not bzip2 or LZMA, which zipfile inflates without a bound.
 METHODS = {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}
 ZIP_AGAIN = "Zip the folder again, for example with `python -m zipfile -c dataset.zip FOLDER`."
@@ -61,14 +63,12 @@ class Archive:
     def __init__(self, path: Path, limits: Limits = Limits()) -> None:
         self.limits = limits
         self.skipped: list[Skipped] = []
-        self._zip = None if path.is_dir() else _open_zip(path)
         self._entries: dict[str, zipfile.ZipInfo | Path] = {}
-        try:
+        with ExitStack() as opened:
+            self._zip = None if path.is_dir() else opened.enter_context(_open_zip(path, limits))
             for name, entry in _zip_entries(self._zip, limits) if self._zip else _folder_entries(path):
                 self._add(name, entry)
-        except BaseException:
-            self.close()
-            raise
+            self._opened = opened.pop_all()
         self.names = sorted(self._entries)
 
     def __enter__(self) -> Self:
@@ -78,8 +78,7 @@ class Archive:
         self.close()
 
     def close(self) -> None:
-        if self._zip:
-            self._zip.close()
+        self._opened.close()
 
     @cached_property
     def images(self) -> list[str]:
@@ -133,24 +132,42 @@ def path_parts(name: str) -> list[str]:
     return [part for part in parts if part not in ("", ".", "..")]
 
 
-def _open_zip(path: Path) -> zipfile.ZipFile:
+class _CountedFile(io.BufferedReader):
+    """Counts a zip's entries as `zipfile` reads their list: parsing millions would take gigabytes."""
+
+    most_entries: int | None = None
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if self.most_entries is None:
+            return super().read(size)
+        if (size or 0) <= max(self.most_entries * LONG_ENTRY_BYTES, 2**20):
+            data = super().read(size)
+            if not data.startswith(ENTRY_MARK) or data.count(ENTRY_MARK) <= self.most_entries:
+                return data
+        raise TooLarge(f"The zip has more than the limit of {self.most_entries:,} entries. Split it.")
+
+
+@contextmanager
+def _open_zip(path: Path, limits: Limits) -> Iterator[zipfile.ZipFile]:
     if not path.exists():
         raise InvalidInput(f"There is no file or folder {str(path)!r}.")
-    try:
-        return zipfile.ZipFile(path)
-    except ZIP_ERRORS as error:
-        with path.open("rb") as file:
-            if file.read(2) == b"PK":
+    with _CountedFile(io.FileIO(path)) as file:
+        is_zip, file.most_entries = file.read(2) == b"PK", limits.entries
+        try:
+            archive = zipfile.ZipFile(file)
+        except ZIP_ERRORS as error:
+            if is_zip:
                 raise InvalidInput(f"The zip is damaged or cut off. {ZIP_AGAIN}") from error
-        raise UnsupportedFormat(
-            f"This is not a zip file; tar, rar and 7z are not read. {ZIP_AGAIN}"
-        ) from error
+            raise UnsupportedFormat(
+                f"This is not a zip file; tar, rar and 7z are not read. {ZIP_AGAIN}"
+            ) from error
+        file.most_entries = None
+        with archive:
+            yield archive
 
 
 def _zip_entries(archive: zipfile.ZipFile, limits: Limits) -> Iterator[tuple[str, zipfile.ZipInfo]]:
     entries = archive.infolist()
-    if len(entries) > limits.entries:
-        raise TooLarge(f"The zip has more than the limit of {limits.entries:,} entries. Split it.")
     if sum(entry.file_size for entry in entries) > limits.inflated_bytes:
         raise TooLarge(f"The zip inflates past the limit of {limits.inflated_bytes / 2**20:,g} MB. Split it.")
     for entry in entries:

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import chain
 from posixpath import dirname, splitext
 
 from foveate.core import images
@@ -13,6 +14,8 @@ from foveate.core.examples import BACKGROUND, Split
 SPLIT_FOLDER = re.compile(
     r"(train(?:ing)?|val(?:id(?:ation)?)?|test(?:ing)?)[-_ ]?(?:\d{4}|set)?", re.IGNORECASE
 )
+TWINS = ("labels", "images"), ("Annotations", "JPEGImages")  # folders of labels, and of their images
+LONGEST_ENDING = 4  # folders
 UPLOAD_HASH = re.compile(r"^[0-9a-f]{8}-")  # Label Studio puts one before the name of each upload
 
 
@@ -20,11 +23,14 @@ class Layout:
     def __init__(self, names: Sequence[str]) -> None:
         self._names = names
         self._beside: dict[tuple[str, str], list[str]] = defaultdict(list)
+        self._ending: dict[tuple[str, ...], list[str]] = defaultdict(list)
         self._named: dict[str, list[str]] = defaultdict(list)
         self._subfolders: dict[str, set[str]] = defaultdict(set)
         for name in names:
             *folders, file = name.split("/")
             self._beside[dirname(name), _stem(file)].append(name)
+            for ending in _endings(folders, file):
+                self._ending[ending].append(name)
             for key in set(_spellings(file)):
                 self._named[key].append(name)
             for depth, folder in enumerate([] if is_background(name) else folders):
@@ -59,12 +65,19 @@ class Layout:
         """The image that the label file `source` calls `reference`, perhaps a path on another machine."""
         *folders, file = path_parts(reference) or [""]
         folder = dirname(source)
-        twin = re.sub(r"(.*/|^)labels(?=/|$)", r"\1images", folder, count=1)
-        near = (
-            self._beside.get(("/".join(filter(None, [f, *folders])), _stem(file))) for f in (twin, folder)
+        twins = [
+            re.sub(rf"(.*/|^){a}(?=/|$)", rf"\g<1>{b}", folder, count=1) for a, b in TWINS if a in folder
+        ]
+        # Frames of many videos share their names, so the narrowest index is asked first.
+        looked_up = chain(
+            (
+                self._beside.get(("/".join(filter(None, [f, *folders])), _stem(file)))
+                for f in (*twins, folder)
+            ),
+            map(self._ending.get, _endings(folders, file)),
+            map(self._named.get, _spellings(file)),
         )
-        anywhere = (self._named.get(key) for key in _spellings(file))
-        candidates = next(filter(None, near), None) or next(filter(None, anywhere), [])
+        candidates = next(filter(None, looked_up), [])
         # `labels/val/1.txt` never means `images/train/1.jpg`, even if its own image is missing.
         split = _split_named(folder.rpartition("/")[2]) or self.split(source)
         fits = sorted(
@@ -93,6 +106,11 @@ def _split_named(folder: str) -> Split | None:
 def _stem(file: str) -> str:
     stem, suffix = splitext(file.casefold())
     return stem if suffix in images.SUFFIXES else stem + suffix
+
+
+def _endings(folders: list[str], file: str) -> list[tuple[str, ...]]:
+    """The ends of a path that have a folder in them, longest first."""
+    return [(*folders[-depth:], _stem(file)) for depth in range(min(len(folders), LONGEST_ENDING), 0, -1)]
 
 
 def _spellings(file: str) -> list[str]:

@@ -56,8 +56,11 @@ def foveate(request, local):
 def test_detect_goes_on_past_a_bad_file_and_says_so(foveate):
     ran = foveate("detect", "photos", "absent.jpg", "--draw", "photos/drawn")
     assert [(line["file"], "error" in line) for line in ran.lines] == [
-        ("photos/=a.jpg", False), ("photos/cut.JPG", True), ("photos/deeper/=a.jpg", False), ("absent.jpg", True),
-    ]  # fmt: skip
+        ("photos/=a.jpg", False),
+        ("photos/cut.JPG", True),
+        ("photos/deeper/=a.jpg", False),
+        ("absent.jpg", True),
+    ]
     assert set(ran.lines[0]["counts"]) == set(true_objects(SCENE)[0])
     assert (ran.code, "2 of 4 files failed" in ran.err) == (3, True)
     assert [Image.open(path).size for path in Path("photos/drawn").rglob("*.jpg")] == [(512, 512)] * 2
@@ -90,6 +93,7 @@ def test_an_error_is_told_once(foveate, arguments, code, message):
     assert (ran.code, ran.err.count(message)) == (code, 1)
 
 
+@pytest.mark.slow
 def test_a_model_from_a_folder_to_deletion(foveate):
     for name, data in (pictures.cutout_files(["disc", "square"], 3) | {"disc/bad.png": b""}).items():
         Path("set", name).parent.mkdir(parents=True, exist_ok=True)
@@ -124,7 +128,7 @@ def test_a_terminal_gets_a_bar_while_a_pipe_gets_only_results():
     )
     os.close(theirs)
     shown = b""
-    with suppress(OSError), open(ours, "rb", buffering=0) as terminal:
+    with suppress(OSError), os.fdopen(ours, "rb", buffering=0) as terminal:
         while chunk := terminal.read(4096):
             shown += chunk
     assert (ran.returncode, json.loads(ran.stdout)["file"]) == (0, "-")
