@@ -1,0 +1,21 @@
+"""`pip install atheris`, then `python -m tests.fuzz labels|archive|model [-max_total_time=120]`.
+
+The corpus, and any input that fails, are kept in `.cache/fuzz/`.
+"""
+
+import sys
+from pathlib import Path
+
+import atheris
+
+with atheris.instrument_imports(include=["foveate"]):
+    from tests.fuzz.targets import TARGETS
+
+name, *options = sys.argv[1:]
+target, seeds = TARGETS[name]
+corpus = Path(".cache/fuzz") / name
+corpus.mkdir(parents=True, exist_ok=True)
+for number, seed in enumerate(seeds()):
+    (corpus / f"seed-{number}").write_bytes(seed)
+atheris.Setup([sys.argv[0], str(corpus), f"-artifact_prefix={corpus}-", "-timeout=20", *options], target)
+atheris.Fuzz()
