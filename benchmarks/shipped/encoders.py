@@ -8,10 +8,12 @@ from numpy.random import Generator
 
 from benchmarks.shipped import classes, pictures
 from foveate.core import examples, model_file
+from foveate.core.attention.learned import LearnedAttention
 from foveate.core.attention.pyramid import Pyramid
 from foveate.core.datasets import clutter
 from foveate.core.datasets.studio import Studio
-from foveate.core.retrieval import htm
+from foveate.core.recipes import fast
+from foveate.core.retrieval import htm, spotting
 
 ENCODERS = pictures.ROOT / "models" / "encoders"
 OBJECTS = 800
@@ -41,5 +43,13 @@ def build_htm() -> None:
     pictures.write(ENCODERS, {"htm-1.safetensors": model_file.dump(htm.learn(np.array(squares), rng))})
 
 
+def build_windows() -> None:
+    """A copy of the primer's attention, which later releases are free to retrain."""
+    finder = fast.primer()
+    attention = LearnedAttention(finder.networks, finder.glance, spotting.PYRAMID)
+    pictures.write(ENCODERS, {"windows-1.safetensors": model_file.dump(attention)})
+
+
 def build_all() -> None:
+    build_windows()
     build_htm()

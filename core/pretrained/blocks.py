@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 from functools import cache, wraps
-from typing import TypeVar
+from typing import ParamSpec, TypeVar
 
 import numpy as np
 
@@ -17,17 +17,19 @@ IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32) * 255
 # Processors without VNNI add pairs of byte products in 16 bits, which weights of 8 bits would overflow.
 WEIGHT_LEVELS = 63
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 
-def once(build: Callable[[], T]) -> Callable[[], T]:
+def once(build: Callable[P, T]) -> Callable[P, T]:
     """Share one network in a process, also when the first requests for it arrive together."""
-    lock, cached = threading.Lock(), cache(build)
+    lock = threading.Lock()
+    cached: Callable[..., T] = cache(build)
 
     @wraps(build)
-    def shared() -> T:
+    def shared(*args: P.args, **kwargs: P.kwargs) -> T:
         with lock:
-            return cached()
+            return cached(*args, **kwargs)
 
     return shared
 

@@ -17,8 +17,8 @@ HEADS = 6
 DEPTH = 12
 TRAINED_GRID = 37
 EPSILON = 1e-6
-TAPS = (3, 6, 9, 12)
-"""The layers whose tokens are given out. Early ones know edges and texture, and late ones know things."""
+TAPS = (6, 9, 12)
+"""The layers whose tokens are given out. Earlier ones know marks and texture, and later ones know things."""
 
 
 class Dinov2:
@@ -76,5 +76,6 @@ class Dinov2:
 
 
 @blocks.once
-def network() -> Dinov2:
-    return Dinov2(DINOV2.load())
+def network(threads: int | None = 1) -> Dinov2:
+    """One thread suits many images side by side; `None` gives one image every core."""
+    return Dinov2(DINOV2.load(), threads=threads)

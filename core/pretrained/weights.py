@@ -5,7 +5,7 @@ import threading
 from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import safetensors.numpy
 
@@ -35,9 +35,6 @@ class Weights:
     revision: str
     sha256: str
     size: int
-
-    def __str__(self) -> str:
-        return f"{self.repository}@{self.revision}"
 
     def fetch(self, progress: Progress = silent) -> Path:
         """The file's path. It is downloaded unless it was before, or was put in the folder by hand."""
@@ -112,3 +109,9 @@ DETR = Weights(
     "830f5e2eeaada8c8c8281779dcc8ab12833972eb8514ed0a35be6c1d4420ad81",
     166_587_896,
 )
+
+# How a model file names the weights that it needs. A file that names others is refused.
+Dinov2Name = Literal["facebook/dinov2-small@ed25f3a"]
+DetrName = Literal["facebook/detr-resnet-50@1d5f47b"]
+DINOV2_NAME: Dinov2Name = "facebook/dinov2-small@ed25f3a"
+DETR_NAME: DetrName = "facebook/detr-resnet-50@1d5f47b"

@@ -24,10 +24,10 @@ class DeepDescriptor:
             images.resize(whole, (SIDE, SIDE)),
             *(images.resize(part, (PART_SIDE,) * 2) for part in parts),
         ]
-        return np.array([dinov2.network()(square)[0] for square in squares])
+        return np.array([dinov2.network(1)(square)[0] for square in squares])
 
 
 def open_descriptor(progress: Progress) -> DeepDescriptor:
     DINOV2.fetch(progress)
-    dinov2.network()
+    dinov2.network(1)
     return DeepDescriptor()

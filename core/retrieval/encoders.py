@@ -8,16 +8,17 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from foveate.core import boxes, model_file
+from foveate.core import boxes, crops, model_file
 from foveate.core.arrays import Floats, Pixels
+from foveate.core.attention.learned import LearnedAttention
 from foveate.core.boxes import Boxes
 from foveate.core.errors import InvalidInput
 from foveate.core.images import Picture
 from foveate.core.progress import Progress, silent
-from foveate.core.retrieval import deep
+from foveate.core.retrieval import deep, spotting
 from foveate.core.retrieval.htm import HtmDescriptor
 
-DETAIL_SIDE = 256
+DETAIL_SIDE = 384
 """No descriptor looks at more pixels than this along an image's shorter side."""
 
 T = TypeVar("T")
@@ -45,6 +46,7 @@ class Encoder:
 
     id: str
     descriptor: Descriptor
+    attention: LearnedAttention
 
     @property
     def dimensions(self) -> int:
@@ -55,8 +57,9 @@ class Encoder:
         return min(1, DETAIL_SIDE / min(width, height))
 
     def describe(self, picture: Picture) -> Description:
-        xyxy = boxes.as_boxes([0, 0, *picture.size])
-        return Description(xyxy, _unit(self.descriptor.vectors(picture.rgb, [])))
+        windows = spotting.spot(self.attention, picture)
+        vectors = self.descriptor.vectors(picture.rgb, crops.cut(picture.rgb, windows, picture.size))
+        return Description(np.vstack([boxes.as_boxes([0, 0, *picture.size]), windows]), _unit(vectors))
 
     def query(self, picture: Picture, region: Boxes | None = None) -> Floats:
         """The vector `(1, dimensions)` of the picture, or of its `xyxy` region."""
@@ -71,17 +74,8 @@ class Encoder:
 
     def encode(self, picture: Picture, xyxy: Boxes) -> Floats:
         """A unit vector for each box, which is in pixels of the picture's full size."""
-        rows = [self.descriptor.vectors(part, [])[0] for part in _cut(picture, xyxy)]
+        rows = [self.descriptor.vectors(part, [])[0] for part in crops.cut(picture.rgb, xyxy, picture.size)]
         return _unit(np.array(rows, np.float32).reshape(-1, self.dimensions))
-
-
-def _cut(picture: Picture, xyxy: Boxes) -> list[Pixels]:
-    """The pixels that each box touches, and at least one."""
-    size = np.array(picture.rgb.shape[1::-1])
-    zoom = size / picture.size
-    starts = (xyxy[:, :2] * zoom).astype(int).clip(0, size - 1)
-    ends = np.maximum(np.ceil(xyxy[:, 2:] * zoom).astype(int), starts + 1)
-    return [picture.rgb[y0:y1, x0:x1] for (x0, y0), (x1, y1) in zip(starts, ends, strict=True)]
 
 
 def _unit(vectors: Floats) -> Floats:
@@ -110,4 +104,4 @@ def open_encoder(descriptor_or_id: str, progress: Progress = silent) -> Encoder:
         raise InvalidInput(
             f"This release has no descriptor {descriptor_or_id[:80]!r}. Choose {' or '.join(DESCRIPTORS)}."
         )
-    return Encoder(id, _OPENERS[id](progress))
+    return Encoder(id, _OPENERS[id](progress), _shipped("windows-1", LearnedAttention))

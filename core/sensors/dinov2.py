@@ -1,0 +1,86 @@
+"""DINOv2 as a sensor: a short vector for each cell of 14 × 14 pixels."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise, product
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foveate.core.arrays import Floats, Pixels, StoredFloats, StoredHalves, require_shape
+from foveate.core.pretrained import dinov2
+from foveate.core.pretrained.weights import DINOV2_NAME, Dinov2Name
+
+CELL = dinov2.PATCH
+DEPTH = len(dinov2.TAPS) * dinov2.WIDTH
+DIMENSIONS = 256
+TILE, TILE_MARGIN = 34, 3  # cells. The network's cost for each cell grows with their number.
+TOKEN_STEP = 0.2  # tokens lie within ±25, and a byte holds them finer than the network's own rounding
+
+Tokens = NDArray[np.int8]
+"""DINOv2's patch tokens, `(..., DEPTH)`, in units of `TOKEN_STEP`. They do not depend on any model."""
+
+
+def tokens(image: Pixels, threads: int | None = 1) -> Tokens:
+    """`(rows, columns, DEPTH)` for an image whose sides are multiples of `CELL`."""
+    patches = dinov2.network(threads)(image)[1]
+    return np.asarray(np.rint(patches / TOKEN_STEP).clip(-127, 127), np.int8)
+
+
+@dataclass(frozen=True, eq=False)
+class Dinov2Sensor:
+    """Keeps the directions in which the examples' tokens vary most, the strongest first."""
+
+    mean: StoredFloats
+    projection: StoredHalves
+    weights: Dinov2Name = DINOV2_NAME
+
+    def __post_init__(self) -> None:
+        require_shape("mean", self.mean, DEPTH)
+        require_shape("projection", self.projection, DEPTH, DIMENSIONS)
+
+    def sense(self, image: Pixels) -> Floats:
+        """`(rows, columns, DIMENSIONS)`, computed on every core. A large image is seen tile by tile."""
+        cells = np.empty((image.shape[0] // CELL, image.shape[1] // CELL, DIMENSIONS), np.float32)
+        for (top, down), (left, across) in product(*map(_spans, cells.shape[:2])):
+            tile = image[
+                top * CELL : (down.stop + TILE_MARGIN) * CELL,
+                left * CELL : (across.stop + TILE_MARGIN) * CELL,
+            ]
+            own = tokens(tile, None)[
+                down.start - top : down.stop - top, across.start - left : across.stop - left
+            ]
+            cells[down, across] = self.reduce(own)
+        return cells
+
+    def reduce(self, tokens: Tokens) -> Floats:
+        rows = tokens.reshape(-1, DEPTH).astype(np.float32)
+        rows -= self.mean
+        return np.asarray(rows @ self._projection).reshape(*tokens.shape[:-1], DIMENSIONS)
+
+    @cached_property
+    def _projection(self) -> Floats:
+        return self.projection.astype(np.float32)
+
+
+def _spans(length: int) -> list[tuple[int, slice]]:
+    """Along one axis, the cell at which each tile starts and the cells that are its own. Tiles are alike in size."""
+    count = max(1, math.ceil((length - 2 * TILE_MARGIN) / TILE))
+    edges = np.linspace(0, length, count + 1).round().astype(int).tolist()
+    return [(max(start - TILE_MARGIN, 0), slice(start, stop)) for start, stop in pairwise(edges)]
+
+
+def learn(sample: Tokens) -> Dinov2Sensor:
+    """Half-whitened principal components of a few thousand tokens, scaled to a mean variance of 1."""
+    from scipy.linalg import eigh  # serving does without SciPy
+
+    mean, deviations = sample.mean(0, np.float32), sample.std(0, np.float32)
+    scales = (
+        deviations + deviations.mean() + 1e-3
+    )  # tempers the few channels that are far louder than the rest
+    scaled = (sample - mean) / scales
+    variances, axes = eigh(scaled.T @ scaled / len(scaled), subset_by_index=(DEPTH - DIMENSIONS, DEPTH - 1))
+    spreads = np.sqrt(np.maximum(variances, 1e-3))
+    projection = axes / scales[:, None] / np.sqrt(spreads * spreads.mean())
+    return Dinov2Sensor(mean, projection[:, ::-1].astype(np.float16))

@@ -1,0 +1,40 @@
+import cv2
+import numpy as np
+import pytest
+
+from foveate.core import boxes
+from foveate.core.datasets.viewpoints import Habits, Viewpoint, are_turned
+from foveate.core.examples import Example
+from foveate.core.sensors.dinov2 import CELL
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_box_follows_its_object_into_any_view(seed):
+    rng = np.random.default_rng(seed)
+    pixels = cv2.ellipse(
+        np.zeros((300, 400, 3), np.uint8), ((250, 100), (120, 60), 0), (255,) * 3, cv2.FILLED
+    )
+    photo = Example("id", "name", "photo", (800, 600), boxes.as_boxes([380, 140, 620, 260]), ("oval",), bytes)
+    point = Viewpoint.wide(photo, 0.03, rng)
+    if seed:
+        point = Viewpoint.close(photo, photo.xyxy[0], 0.03, Habits(True, True, [4, 12]), rng)
+    left, top, width, height = cv2.boundingRect(
+        (point.render(pixels, photo.size, rng)[..., 1] > 100).view(np.uint8)
+    )
+    expected = boxes.clip(point.moved(photo.xyxy), point.columns, point.rows) * CELL
+    assert boxes.iou(expected, boxes.as_boxes([left, top, left + width, top + height])) > 0.85
+
+
+def arrow(angle, rng):
+    pixels = rng.integers(30, size=(48, 48, 3), dtype=np.uint8)
+    tip = np.array([np.cos(angle), np.sin(angle)]) * 20
+    return cv2.arrowedLine(
+        pixels, (24 - tip).astype(int), (24 + tip).astype(int), (255,) * 3, 6, tipLength=0.5
+    )
+
+
+def test_views_are_turned_only_if_the_examples_lie_every_way():
+    rng = np.random.default_rng(0)
+    directions = [(arrow(label * np.pi / 2 + rng.normal(0, 0.1), rng), label) for label in list(range(4)) * 8]
+    assert not are_turned(directions, rng)
+    assert are_turned([(arrow(angle, rng), 0) for angle in rng.uniform(0, 2 * np.pi, 60)], rng)

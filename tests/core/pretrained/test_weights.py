@@ -1,0 +1,87 @@
+import hashlib
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import numpy as np
+import pytest
+import safetensors.numpy
+from huggingface_hub import constants
+
+from foveate.core.errors import Unavailable
+from foveate.core.pretrained import weights
+
+DATA = safetensors.numpy.save({"w": np.arange(6, dtype=np.float32)})
+TINY = weights.Weights("maker/tiny", "a" * 40, hashlib.sha256(DATA).hexdigest(), len(DATA))
+
+
+class Hub(BaseHTTPRequestHandler):
+    """Serves one file at its pinned revision."""
+
+    def do_HEAD(self):
+        known = self.server.open and self.path == f"/maker/tiny/resolve/{TINY.revision}/model.safetensors"
+        self.server.requests += 1
+        self.send_response(200 if known else 403)
+        self.send_header("X-Repo-Commit", TINY.revision)
+        self.send_header("ETag", f'"{TINY.sha256}"')
+        self.send_header("Content-Length", str(len(DATA) * known))
+        self.end_headers()
+        return known
+
+    def do_GET(self):
+        if self.do_HEAD():
+            time.sleep(0.05)
+            self.wfile.write(DATA)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
+        server.open, server.requests = True, 0
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        address = f"http://127.0.0.1:{server.server_port}"
+        monkeypatch.setattr(constants, "ENDPOINT", address)
+        monkeypatch.setattr(
+            constants, "HUGGINGFACE_CO_URL_TEMPLATE", address + "/{repo_id}/resolve/{revision}/{filename}"
+        )
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        weights.use_folder(tmp_path)
+        yield server
+        weights.use_folder(None)
+        server.shutdown()
+
+
+def place(folder, data):
+    (folder / "maker/tiny").mkdir(parents=True)
+    (folder / "maker/tiny/model.safetensors").write_bytes(data)
+
+
+def test_weights_are_downloaded_once_into_the_folder_with_progress_on_the_callers_thread(hub, tmp_path):
+    reports = []
+    path = TINY.fetch(lambda share, stage: reports.append((stage, threading.current_thread())))
+    assert path.is_relative_to(tmp_path)
+    assert set(reports) == {("downloading maker/tiny", threading.current_thread())}
+    asked = hub.requests
+    assert TINY.load()["w"].tolist() == [0, 1, 2, 3, 4, 5]
+    assert hub.requests == asked > 0
+
+
+def test_a_file_put_in_the_folder_needs_no_hub(hub, tmp_path):
+    place(tmp_path, DATA)
+    assert TINY.load()["w"][5] == 5
+    assert hub.requests == 0
+
+
+def test_without_the_hub_the_error_says_how_to_get_them(hub):
+    hub.open = False
+    with pytest.raises(Unavailable, match=rf"resolve/{TINY.revision}/model.safetensors.*FOVEATE_WEIGHTS_DIR"):
+        TINY.load()
+
+
+def test_other_weights_are_refused(hub, tmp_path):
+    place(tmp_path, safetensors.numpy.save({"w": np.zeros(6, np.float32)}))
+    with pytest.raises(Unavailable, match="damaged or of another revision"):
+        TINY.load()
