@@ -19,7 +19,7 @@ Role = Literal["write", "read"]
 LOOPBACK_NAMES = {"localhost", "127.0.0.1", "[::1]"}
 GUARDED = ("/v1", "/metrics")
 READING = re.compile(
-    r"POST /v1/(detect|detect/batch|classify|attention|vision/.*|collections/[^/]+/search)"
+    r"POST /v1/(detect|detect/batch|classify|attention|preview|vision/.*|collections/[^/]+/search)"
     r"|(GET|HEAD) /(metrics|v1/(models|models/[^/]+|collections|collections/.*|pictures/[^/]+))",
     re.DOTALL,
 )

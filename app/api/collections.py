@@ -8,7 +8,7 @@ from starlette.concurrency import run_in_threadpool
 
 from foveate.app.api import openapi, uploads
 from foveate.app.api.context import link, pool, services
-from foveate.app.api.parameters import CollectionName, accepted
+from foveate.app.api.parameters import CollectionName, accepted, with_fields
 from foveate.app.schemas import (
     CollectionInfo,
     CollectionList,
@@ -39,7 +39,7 @@ async def search(
 ) -> SearchResult:
     """The images most like an image, a region of it, or a stored image. Each appears once."""
     image, links = await uploads.image(request, required=False), link(request)
-    query = uploads.with_fields(query, image.fields)
+    query = with_fields(query, image.fields)
     return await pool(request).run(
         lambda: services(request).search.search(name, image.data or None, query, links)
     )
@@ -110,7 +110,7 @@ async def put_image(
 ) -> ImageInfo:
     """Add or replace an image under an id of your own, which may hold slashes."""
     installation, image, links = services(request), await uploads.image(request), link(request)
-    values = uploads.with_fields(query, image.fields).metadata
+    values = with_fields(query, image.fields).metadata
     created = await pool(request).run(lambda: installation.indexing.put(name, id, image.data, values))
     response.status_code = 201 if created else 200
     return await run_in_threadpool(installation.search.image, name, id, links)

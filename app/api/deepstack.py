@@ -12,6 +12,7 @@ from foveate.app.api import openapi, uploads
 from foveate.app.api.access import CHALLENGE, role_of
 from foveate.app.api.context import services
 from foveate.app.api.detection import ModelQuery, look
+from foveate.app.api.parameters import with_fields
 from foveate.app.schemas import DetectOptions
 from foveate.app.schemas.common import Reference, Reply, Share
 from foveate.app.services import detection
@@ -79,7 +80,7 @@ async def _predict(request: Request, model: str, query: DetectOptions) -> Predic
     image = await uploads.image(request, required=False)
     if request.scope.get("needs_form_key"):
         _require_key(request, image.fields.get("api_key", [""])[0])
-    options = uploads.with_fields(query, {"min_confidence": image.fields.get("min_confidence", [])})
+    options = with_fields(query, {"min_confidence": image.fields.get("min_confidence", [])})
     result = await look(request, model, image.data, partial(detection.detect, options=options))
     return Predictions(
         predictions=[

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from foveate.app.api import openapi, uploads
 from foveate.app.api.context import pool, services
 from foveate.app.api.errors import as_problem
+from foveate.app.api.parameters import query_of, with_fields
 from foveate.app.schemas import (
     AttentionResult,
     BatchItem,
@@ -74,12 +75,13 @@ def as_json(reply: BaseModel) -> Response:
     "/detect",
     response_model=DetectResult,
     responses=openapi.also("text/csv", "image/jpeg"),
-    openapi_extra=openapi.upload("image"),
+    openapi_extra=openapi.upload("image") | openapi.query(DetectQuery),
 )
-async def detect(request: Request, query: Annotated[DetectQuery, Query()]) -> Response:
+async def detect(request: Request) -> Response:
     """The objects in an image, with their labels and boxes."""
+    query = query_of(request, DetectQuery)
     image = await uploads.image(request)
-    query = uploads.with_fields(query, image.fields)
+    query = with_fields(query, image.fields)
 
     def answer(served: Served, picture: Picture) -> Response:
         if query.format == "jpeg":
@@ -97,7 +99,7 @@ async def detect(request: Request, query: Annotated[DetectQuery, Query()]) -> Re
 async def detect_batch(request: Request, query: Annotated[BatchQuery, Query()]) -> BatchResult:
     """A result or an error for each `image` part, in order, all from one version of the model."""
     installation, images = services(request), await uploads.images(request)
-    query = uploads.with_fields(query, images[0].fields)
+    query = with_fields(query, images[0].fields)
     served = await pool(request).run(lambda: installation.registry.get(query.model))
 
     def answer(image: uploads.Upload) -> BatchItem:
@@ -114,7 +116,7 @@ async def detect_batch(request: Request, query: Annotated[BatchQuery, Query()]) 
 async def classify(request: Request, query: Annotated[ModelQuery, Query()]) -> ClassifyResult:
     """The whole image as one window: how well each label fits it."""
     image = await uploads.image(request)
-    return await look(request, uploads.with_fields(query, image.fields).model, image.data, detection.classify)
+    return await look(request, with_fields(query, image.fields).model, image.data, detection.classify)
 
 
 @router.post(
@@ -126,7 +128,7 @@ async def classify(request: Request, query: Annotated[ModelQuery, Query()]) -> C
 async def attention(request: Request, query: Annotated[AttentionQuery, Query()]) -> Response:
     """Where the model looks, before it names anything."""
     image = await uploads.image(request)
-    query = uploads.with_fields(query, image.fields)
+    query = with_fields(query, image.fields)
 
     def answer(served: Served, picture: Picture) -> Response:
         if query.format == "png":

@@ -4,14 +4,12 @@ from collections.abc import Iterator
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Query, Request, Response
-from fastapi.exceptions import RequestValidationError
 from fastapi.responses import StreamingResponse
-from pydantic import ValidationError
 from starlette.concurrency import run_in_threadpool
 
 from foveate.app.api import openapi, uploads
 from foveate.app.api.context import link, pool, services
-from foveate.app.api.parameters import ModelName, accepted, attachment
+from foveate.app.api.parameters import ModelName, accepted, attachment, checked, with_fields
 from foveate.app.schemas import Annotation, ExampleInfo, ExamplePage, Job, Page
 from foveate.app.schemas.common import FromJson, Options
 
@@ -53,11 +51,8 @@ async def add_example(
     installation, links = services(request), link(request)
     installation.models.require_changeable(name)
     image = await uploads.image(request)
-    query = uploads.with_fields(query, image.fields)
-    try:
-        annotation = Annotation.model_validate({"label": query.label, "boxes": query.boxes})
-    except ValidationError as error:
-        raise RequestValidationError(error.errors()) from None
+    query = with_fields(query, image.fields)
+    annotation = checked(Annotation, {"label": query.label, "boxes": query.boxes})
     file_name = (query.file_name or image.name)[:MAX_NAME]
     return await pool(request).run(
         lambda: installation.examples.add(name, image.data, annotation, file_name, links)

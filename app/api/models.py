@@ -7,7 +7,13 @@ from starlette.concurrency import run_in_threadpool
 
 from foveate.app.api import openapi, uploads
 from foveate.app.api.context import pool, services
-from foveate.app.api.parameters import ModelName, ModelReference, accepted, attachment
+from foveate.app.api.parameters import (
+    ModelName,
+    ModelReference,
+    accepted,
+    attachment,
+    with_fields,
+)
 from foveate.app.schemas import Job, ModelChange, ModelInfo, ModelList, TrainOptions
 from foveate.app.schemas.common import MAX_NUMBER, FromJson
 from foveate.app.services.registry import split_reference
@@ -26,8 +32,9 @@ def list_models(request: Request) -> ModelList:
 @router.get("/{name}")
 def get_model(request: Request, name: ModelName) -> ModelInfo:
     """Its labels, versions and evaluation."""
+    info = services(request).models.get(name)
     services(request).registry.forget()  # whoever has seen a version here expects it to serve
-    return services(request).models.get(name)
+    return info
 
 
 @router.patch("/{name}")
@@ -56,7 +63,7 @@ async def train(
     """Train a new version on the model's examples. A zip, if one is sent, is imported first."""
     services(request).models.require_changeable(name)
     async with uploads.dataset(request) as (dataset, fields):
-        options = uploads.with_fields(query, fields)
+        options = with_fields(query, fields)
         return accepted(
             response, await run_in_threadpool(services(request).training.train, name, options, dataset)
         )

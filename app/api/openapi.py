@@ -7,6 +7,7 @@ from fastapi import FastAPI
 from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
+from pydantic import BaseModel
 
 from foveate.app.schemas import Problem
 
@@ -32,6 +33,16 @@ def upload(field: str, *, required: bool = True, many: bool = False, **texts: st
     form = {"type": "object", "properties": properties, "required": [field] if required else []}
     raw = {} if many else {"application/octet-stream": {"schema": BINARY}}
     return {"requestBody": {"required": required, "content": {"multipart/form-data": {"schema": form}} | raw}}
+
+
+def query(kind: type[BaseModel]) -> Json:
+    """The parameters of a route that reads its query by itself."""
+    return {
+        "parameters": [
+            {"name": name, "in": "query", "description": schema["description"], "schema": schema}
+            for name, schema in kind.model_json_schema()["properties"].items()
+        ]
+    }
 
 
 def also(*media_types: str) -> dict[int | str, Json]:

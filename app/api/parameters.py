@@ -1,15 +1,52 @@
-"""Parameters that several routers share."""
+"""Parameters and replies that several routers share."""
 
-from typing import Annotated
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Annotated, TypeVar, cast, get_origin
+from urllib.parse import parse_qs
 
-from fastapi import Path, Response
+from fastapi import Path, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, ValidationError
 
 from foveate.app.schemas import Job
 from foveate.app.schemas.common import Name, Reference
 
+QUERIES_KEPT = 64
+
+Q = TypeVar("Q", bound=BaseModel)
 ModelName = Annotated[Name, Path(examples=["tools"])]
 ModelReference = Annotated[Reference, Path(description="`name`, or `name@version`.", examples=["demo"])]
 CollectionName = Annotated[Name, Path(examples=["photos"])]
+
+
+def query_of(request: Request, kind: type[Q]) -> Q:
+    """The query as FastAPI's `Query()` would give it, which takes a third of a millisecond each time."""
+    return cast(Q, _parsed_query(kind, request.scope["query_string"]))
+
+
+def with_fields(query: Q, fields: Mapping[str, list[str]]) -> Q:
+    """Options may be fields of the form too. Ignoring `-F model=…` would give a wrong answer in silence."""
+    kind = type(query)
+    given = {name: values for name, values in fields.items() if name in kind.model_fields and any(values)}
+    return checked(kind, query.model_dump(exclude_unset=True) | _unwrapped(kind, given)) if given else query
+
+
+def checked(kind: type[Q], values: Mapping[str, object]) -> Q:
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        raise RequestValidationError(error.errors()) from None
+
+
+@lru_cache(QUERIES_KEPT)
+def _parsed_query(kind: type[BaseModel], text: bytes) -> BaseModel:
+    return checked(kind, _unwrapped(kind, parse_qs(text.decode(errors="replace"), keep_blank_values=True)))
+
+
+def _unwrapped(kind: type[BaseModel], given: Mapping[str, list[str]]) -> dict[str, object]:
+    lists = {name for name, field in kind.model_fields.items() if get_origin(field.annotation) is list}
+    return {name: values if name in lists else values[-1] for name, values in given.items()}
 
 
 def accepted(response: Response, job: Job) -> Job:

@@ -1,28 +1,29 @@
-"""The stored images that replies link to."""
+"""Images for a browser to show: the stored ones that replies link to, and any that it sends."""
 
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from foveate.app.api import openapi
+from foveate.app.api import openapi, uploads
 from foveate.app.api.context import pool, services
 from foveate.app.services import pictures
 from foveate.core import images
 
+SIDE = Query(ge=16, le=4096, description="Upright, and at most this many pixels wide and high.")
 HEADERS = {
     "Cache-Control": "private, max-age=3600, immutable",  # a key's file never changes
     "Content-Security-Policy": "sandbox",
 }
 
-router = APIRouter(prefix=f"/v1/{pictures.KIND}", tags=["Pictures"])
+router = APIRouter(prefix="/v1", tags=["Pictures"])
 
 
-@router.get("/{key}", response_class=Response, responses=openapi.also("image/*"))
+@router.get(f"/{pictures.KIND}/{{key}}", response_class=Response, responses=openapi.also("image/*"))
 async def get_picture(
     request: Request,
     key: Annotated[str, Path(pattern="^[0-9a-f]{32}$")],
-    side: Annotated[int | None, Query(ge=16, le=4096, description="Upright, and at most this large.")] = None,
+    side: Annotated[int | None, SIDE] = None,
 ) -> Response:
     """An example or a collection's image. Use the URLs in their replies, which are signed where need be."""
     installation = services(request)
@@ -36,3 +37,25 @@ async def get_picture(
         return Response(data, headers=HEADERS, media_type=kind)
 
     return await pool(request).run(read) if side else await run_in_threadpool(read)
+
+
+@router.post(
+    "/preview",
+    response_class=Response,
+    responses=openapi.also("image/jpeg", "image/png"),
+    openapi_extra=openapi.upload("image"),
+)
+async def preview(request: Request, side: Annotated[int, SIDE] = pictures.VIEW_SIDE) -> Response:
+    """Any image as Foveate sees it, in a format that browsers show. Nothing is stored.
+
+    The headers `Image-Width` and `Image-Height` give the full size, which boxes refer to.
+    """
+    image = await uploads.image(request)
+
+    def convert() -> Response:
+        with services(request).decoder.open(image.data, lambda *size: side / max(size)) as picture:
+            headers = {"Image-Width": str(picture.size[0]), "Image-Height": str(picture.size[1])}
+            data = pictures.preview(picture, side)
+        return Response(data, headers=headers, media_type=images.header(data).media_type)
+
+    return await pool(request).run(convert)

@@ -5,11 +5,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
 
 from fastapi import Request
-from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel, ValidationError
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import FormData, UploadFile
 from starlette.exceptions import HTTPException
@@ -21,7 +18,6 @@ from foveate.core.errors import InvalidInput, TooLarge
 
 MAX_FIELDS = 64
 
-Q = TypeVar("Q", bound=BaseModel)
 Fields = dict[str, list[str]]
 
 
@@ -90,21 +86,6 @@ def required(dataset: Path | None) -> Path:
     if dataset is None:
         raise InvalidInput("Send a zip, as the body or as the form field `dataset`.")
     return dataset
-
-
-def with_fields(query: Q, fields: Fields) -> Q:
-    """Options may be fields of the form too. Ignoring `-F model=…` would give a wrong answer in silence."""
-    given = {
-        name: values if isinstance(getattr(query, name), list) else values[-1]
-        for name, values in fields.items()
-        if name in type(query).model_fields and any(values)
-    }
-    if not given:
-        return query
-    try:
-        return query.model_validate(query.model_dump(exclude_unset=True) | given)
-    except ValidationError as error:
-        raise RequestValidationError(error.errors()) from None
 
 
 def _body(request: Request) -> Body:

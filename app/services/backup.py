@@ -74,8 +74,8 @@ def _copy_rows(
         _require_empty(connection)
         for table in COPIED:
             rows = snapshot.execute(table.select().execution_options(yield_per=MAX_PARAMETERS))
-            for some in rows.mappings().partitions():
-                connection.execute(table.insert(), some)
+            for some in rows.partitions():
+                connection.execute(table.insert(), [row._asdict() for row in some])
             if "number" in table.c and not new.store.database.embedded:  # SQLite counts on by itself
                 sequence = sa.func.pg_get_serial_sequence(table.name, "number")
                 connection.execute(sa.select(sa.func.setval(sequence, sa.func.max(table.c.number))))

@@ -30,6 +30,7 @@ from foveate.core.model import Model
 
 DEFAULT_MODEL = "demo"
 FRESH_SECONDS = 1.0  # so a new version serves in every process within this time, and its loading
+OUTAGE_SECONDS = 10.0
 TRIAL_SIDE = 256
 
 log = logging.getLogger(__name__)
@@ -126,16 +127,7 @@ class Registry:
         name, version = split_reference(reference)
         if name in self.pretrained:
             return self._pretrained(name, version).served
-        known, now = self._known, time.monotonic()  # `forget` replaces the table, and so drops a late answer
-        expiry, row = known.get(reference, (0, None))
-        if row is None or fresh or expiry < now:
-            try:
-                row = self._find(name, version)
-            except Unavailable:
-                if row is None or fresh:
-                    raise
-                log.warning("the database does not answer, so %s is served as it was", reference)
-            known[reference] = time.monotonic() + FRESH_SECONDS, row
+        row = self._recall(reference, name, version, fresh)
         try:
             return Served(name, row.version, self._load(name, row), row.sha256)
         except Conflict:
@@ -169,6 +161,27 @@ class Registry:
         if version not in (None, 1):
             raise NotFound(f"The pretrained model {name!r} has only version 1.")
         return self.pretrained[name]
+
+    def _recall(self, reference: str, name: str, version: int | None, fresh: bool) -> Row:
+        known = self._known  # `forget` replaces the table, and so drops an answer that comes late
+        expiry, row = known.get(reference, (0, None))
+        if row is not None and not fresh:
+            if time.monotonic() < expiry:
+                return row
+            # Other requests keep the old answer while this one asks, and for a while if nobody answers.
+            known[reference] = time.monotonic() + OUTAGE_SECONDS, row
+        try:
+            row = self._find(name, version)
+        except NotFound:
+            known.pop(reference, None)
+            raise
+        except Unavailable:
+            if row is None or fresh:
+                raise
+            log.warning("the database does not answer, so %s is served as it was", reference)
+            return row
+        known[reference] = time.monotonic() + FRESH_SECONDS, row
+        return row
 
     def _find(self, name: str, version: int | None) -> Row:
         wanted = sa.and_(versions.c.model == models.c.id, versions.c.version == (version or models.c.serving))

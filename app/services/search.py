@@ -48,7 +48,10 @@ class Search:
         self, name: str, image: bytes | Picture | None, query: SearchQuery, link: Link = relative_link
     ) -> SearchResult:
         if (image is None) == (query.id is None):
-            raise InvalidInput("Search by one of the two: send an image, or name a stored one with `id`.")
+            raise InvalidInput(
+                "Search by one of the two: send an image, or name a stored one with `id`. "
+                "To filter without either, list the collection's images."
+            )
         with self._store.reading() as connection:
             collection = find_collection(connection, name)
         return self.nearest(collection, self._vector(collection, image, query), query, link)

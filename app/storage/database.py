@@ -3,9 +3,9 @@
 import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import sqlalchemy as sa
 from filelock import FileLock
@@ -17,6 +17,7 @@ from foveate.core.errors import InvalidInput, Unavailable
 
 FILE_NAME = "foveate.sqlite"
 BUSY_SECONDS = 60
+SHRINK_SECONDS = 0.5  # writers wait for as long as this does
 CONNECT_SECONDS = 5
 MAX_PARAMETERS = 1000  # in one statement; far below what either database takes
 
@@ -30,7 +31,13 @@ def chunks(items: Sequence[T]) -> Iterator[Sequence[T]]:
 class Database:
     def __init__(self, url: str | None, data_dir: Path) -> None:
         self.embedded = url is None
-        self.engine = _sqlite(data_dir / FILE_NAME) if url is None else _postgresql(url)
+        try:
+            self.engine = _sqlite(data_dir / FILE_NAME) if url is None else _postgresql(url)
+            self._migrate()
+        except sa.exc.DBAPIError as error:  # a damaged file, no pgvector, or too few rights
+            raise Unavailable(f"The database cannot be set up: {_cause(error)}.") from error
+
+    def _migrate(self) -> None:
         with self.reading() as connection:
             current = migrations.is_current(connection)
         if not current:
@@ -74,11 +81,14 @@ class Database:
         return sqlite.insert(table) if self.embedded else postgresql.insert(table)
 
     def shrink(self) -> None:
-        """Give the space of deleted rows back to the disk. PostgreSQL's autovacuum sees to its own."""
+        """After a large deletion, give back the space of SQLite's log, unless a reader still needs it."""
         if self.embedded:
-            with self.reading() as connection:
-                driver: Any = connection.connection.driver_connection
-                driver.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE);")
+            path = self.engine.url.database or ""
+            with (
+                suppress(sqlite3.Error),
+                closing(sqlite3.connect(path, timeout=SHRINK_SECONDS)) as connection,
+            ):
+                connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
         self.engine.dispose()
@@ -101,7 +111,7 @@ def _sqlite(path: Path) -> sa.Engine:
     # Switching to WAL fails without waiting if another process is doing the same.
     with FileLock(path.with_suffix(".lock")), _explained(), engine.connect() as connection:
         if connection.exec_driver_sql("PRAGMA journal_mode").scalar() != "wal":
-            connection.exec_driver_sql("PRAGMA auto_vacuum=INCREMENTAL")
+            connection.exec_driver_sql("PRAGMA auto_vacuum=FULL")  # so that deleting shrinks the file
             connection.exec_driver_sql("PRAGMA journal_mode=WAL")
     return engine
 
@@ -121,12 +131,16 @@ def _postgresql(text: str) -> sa.Engine:
     )
 
 
+def _cause(error: Exception) -> str:
+    return str(getattr(error, "orig", error)).partition("\n")[0]
+
+
 @contextmanager
 def _explained() -> Iterator[None]:
     try:
         yield
     except (sa.exc.OperationalError, sa.exc.TimeoutError, sqlite3.OperationalError) as error:
-        cause = str(getattr(error, "orig", error)).partition("\n")[0]
+        cause = _cause(error)
         if "disk is full" in cause or "No space left" in cause:
             raise DiskFull from error
         raise Unavailable(f"The database does not answer ({cause}). Check it, then try again.") from error

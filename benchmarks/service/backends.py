@@ -76,7 +76,7 @@ def postgres() -> Iterator[Postgres]:
     with tempfile.TemporaryDirectory() as folder:
         if user:
             shutil.chown(folder, user)
-        setup = [
+        setup: list[Path | str] = [
             PROGRAMS / "initdb",
             "--no-sync",
             "--auth=trust",

@@ -62,6 +62,12 @@ def test_previews_are_upright_and_keep_transparency(open_api):
     added = [api.post(EXAMPLES, content=data, params={"label": "a"}).json() for data in (turned, cutout)]
     shown = [Image.open(io.BytesIO(api.get(each["thumbnail_url"]).content)) for each in added]
     assert [(image.size, image.mode) for image in shown] == [((128, 256), "RGB"), ((128, 128), "RGBA")]
+    reply = api.post("/v1/preview?side=64", content=turned)
+    assert (reply.headers["Image-Width"], reply.headers["Image-Height"]) == ("300", "600")
+    assert (Image.open(io.BytesIO(reply.content)).size, reply.headers["Content-Type"]) == (
+        (32, 64),
+        "image/jpeg",
+    )
 
 
 def test_an_image_seen_before_gets_new_labels_but_never_loses_them_to_a_missing_file(api):

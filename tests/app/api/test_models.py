@@ -1,6 +1,7 @@
 import json
 import time
 
+import psycopg
 import pytest
 
 from foveate.app.services import registry
@@ -196,3 +197,22 @@ def test_another_server_follows_within_a_second_without_asking_on_each_request(
     assert serving(other) == 1
     clock.now += 1.01
     assert serving(other) == 2
+
+
+@pytest.mark.slow
+def test_detection_goes_on_while_the_database_is_away(open_api, cluster, monkeypatch):
+    monkeypatch.setattr(registry, "FRESH_SECONDS", 0)
+    api = open_api(**cluster)
+    api.train()
+    assert serving(api) == 1
+    address, _, name = cluster["database_url"].rpartition("/")
+    with psycopg.connect(f"{address}/postgres", autocommit=True) as admin:
+        admin.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
+        admin.execute(
+            "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = %s", [name]
+        )
+        refused(api.get("/v1/models/tools"), 503, "database")
+        refused(api.get("/ready"), 503, "database")
+        assert (serving(api), api.get("/health").status_code) == (1, 200)
+        admin.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
+    assert api.train()["result"]["version"] == 2

@@ -1,15 +1,19 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from benchmarks.service.vectors import fill
 from foveate.app.schemas import Annotation, CollectionOptions, Page
+from foveate.app.services.installation import Installation
+from foveate.app.settings import Settings
 from foveate.app.storage import migrations, store, tables
 from foveate.app.storage.files import Missing
-from foveate.core.errors import Conflict
+from foveate.core.errors import Conflict, Unavailable
 from tests.service import assert_tidy, photo, stored_keys
 from tests.stand_in import quick_training
 
@@ -76,3 +80,21 @@ def test_writers_that_race_for_one_name_all_succeed(open_installation):
         assert sorted(writers.map(write, range(6))) == [1, 2, 3, 4, 5, 6]
     assert both[0].collections.get("photos").images == both[0].examples.page("tools", Page()).total == 1
     assert_tidy(both[0])
+
+
+def test_deleting_a_collection_shrinks_the_database(tmp_path):
+    def size():
+        return sum(path.stat().st_size for path in tmp_path.glob("foveate.sqlite*"))
+
+    with Installation(Settings(data_dir=tmp_path)) as it:
+        empty = size()
+        fill(it, "c", {str(i): np.ones((4, 512), np.float32) for i in range(400)})
+        assert size() > empty + 3_000_000
+        it.collections.delete("c")
+        assert size() < empty + 100_000
+
+
+def test_a_file_that_is_no_database_is_explained(tmp_path):
+    (tmp_path / "foveate.sqlite").write_text("something else " * 99)
+    with pytest.raises(Unavailable, match="not a database"):
+        Installation(Settings(data_dir=tmp_path))
