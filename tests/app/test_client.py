@@ -16,7 +16,11 @@ KEY = "a-key-for-the-client-tests"
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     with Server(
-        tmp_path_factory.mktemp("server"), api_key=KEY, read_key=KEY + "-read", max_batch_images=8
+        tmp_path_factory.mktemp("server"),
+        api_key=KEY,
+        read_key=KEY + "-read",
+        max_batch_images=8,
+        worker_niceness=0,
     ) as server:
         yield server
 

@@ -51,7 +51,7 @@ def test_every_example_runs(page, tmp_path):
     shutil.copytree(EXAMPLES, desk / "examples")
     environment = {name: value for name, value in os.environ.items() if not name.startswith("FOVEATE_")}
     environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{environment['PATH']}"
-    with Server(tmp_path / "server") as server:
+    with Server(tmp_path / "server", worker_niceness=0) as server:
         steps = []
         for place, language, code in blocks(page):
             code = code.replace("127.0.0.1:8000", f"127.0.0.1:{server.port}")

@@ -18,8 +18,9 @@ from tests import labelled, pictures
 
 MODELS = Path(__file__).parents[2] / "models"
 ODD_VALUES = [
-    None, True, 0, 1, -1, 2, 3, 7, 0.5, 1e-30, 1e30, 1e308, 255, 4096, 2**31, 2**70, float("nan"), float("inf"),
-    "", "0", "1", "a.b.jpg", "\ud800", [], [[]], [0], [0, 0], [[0, 0]], [[1, 2], [3, 4], [5, 9]], {}, {"x": 1},
+    None, True, 0, 1, -1, 2, 3, 7, 0.5, 1e-30, 1e30, 1e308, 255, 4096, 2**31, 2**70,
+    float("nan"), float("inf"), "", "0", "1", "a.b.jpg", "\ud800",
+    [], [[]], [0], [0, 0], [[0, 0]], [[1, 2], [3, 4], [5, 9]], {}, {"x": 1},
 ]  # fmt: skip
 LABEL_FILES = [
     (format, name, content)
@@ -36,7 +37,7 @@ TINY = pictures.png(np.zeros((10, 20, 3), np.uint8))
 
 
 def label_seeds():
-    """The first byte picks the file. If it is odd, the rest are edits to a JSON document, and not its text."""
+    """The first byte picks the file. If it is odd, the rest are edits to its JSON, and not its text."""
     texts = [bytes([2 * i]) + content.encode() for i, (_, _, content) in enumerate(LABEL_FILES)]
     return texts + [bytes([2 * i + 1, 0, 0, 0]) for i in range(len(LABEL_FILES))]
 

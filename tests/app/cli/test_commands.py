@@ -21,7 +21,7 @@ from tests.shipped import SCENE, SMALL_NETWORK, true_objects
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("server")) as server:
+    with Server(tmp_path_factory.mktemp("server"), worker_niceness=0) as server:
         yield server
 
 
