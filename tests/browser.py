@@ -13,7 +13,7 @@ from tests import pictures
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 MARKUP = "<img src=x>"
-PATIENCE = 60_000  # milliseconds; a busy machine must not fail a test
+PATIENCE = 30_000  # milliseconds; a busy machine must not fail a test
 JOB_PATIENCE = 300_000
 PHONE = {"width": 360, "height": 740}
 
@@ -80,6 +80,16 @@ def drop(target, files):
     target.dispatch_event("drop", {"dataTransfer": _transfer(target.page, files)})
 
 
+def drop_folder(target, folder):
+    """Through the browser's own drag and drop, since a script cannot make a folder."""
+    origin, extent = _bounds(target)
+    x, y = (origin + extent / 2).tolist()
+    data = {"items": [], "files": [str(folder)], "dragOperationsMask": 1}
+    devtools = target.page.context.new_cdp_session(target.page)
+    for kind in ("dragEnter", "dragOver", "drop"):
+        devtools.send("Input.dispatchDragEvent", {"type": kind, "x": x, "y": y, "data": data})
+
+
 def paste(page, files):
     send = "clipboardData => document.dispatchEvent(new ClipboardEvent('paste', { clipboardData }))"
     page.evaluate(send, _transfer(page, files))
@@ -90,11 +100,22 @@ def _bounds(locator):
     return np.array([box["x"], box["y"]]), np.array([box["width"], box["height"]])
 
 
-def drag(stage, size, xyxy):
-    """From one pixel to another of an image of this size, wherever the stage shows it."""
+def _on_screen(stage, size, xyxy):
+    """Two pixels of an image of this size, wherever the stage shows it."""
     stage.scroll_into_view_if_needed()
     origin, extent = _bounds(stage)
-    start, end = (origin + np.reshape(xyxy, (2, 2)) * extent / size).tolist()
+    return origin + np.reshape(xyxy, (2, 2)) * extent / size
+
+
+def swipe(stage, size, xyxy):
+    path = [[{"x": x, "y": y}] for x, y in np.linspace(*_on_screen(stage, size, xyxy), 4).tolist()]
+    devtools = stage.page.context.new_cdp_session(stage.page)
+    for kind, points in zip(["Start", "Move", "Move", "Move", "End"], [*path, []], strict=True):
+        devtools.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
+
+
+def drag(stage, size, xyxy):
+    start, end = _on_screen(stage, size, xyxy).tolist()
     mouse = stage.page.mouse
     mouse.move(*start)
     mouse.down()

@@ -12,7 +12,7 @@ import { count } from "../ui/words.js";
 const FORMATS = "A zip may hold COCO, Pascal VOC, YOLO, LabelMe, CSV, Label Studio, or a folder per class.";
 
 const DRAW = "Draw a box around every object. Whatever has no box is taught as background.";
-const NOT_IMAGES = "Some files are no images. To import label files, zip them with their images.";
+const NOT_IMAGES = "Some files are not images. To import label files, zip them with their images.";
 
 /** Each model's photos that have no boxes yet. They outlive the view, though not the tab. */
 const queues = new Map();

@@ -4,7 +4,7 @@ import * as api from "../api.js";
 import { latestOnly, nullOn } from "../http.js";
 import { fill, h } from "../ui/dom.js";
 import { tile } from "../ui/gallery.js";
-import { notice } from "../ui/notices.js";
+import { notice, withCode } from "../ui/notices.js";
 import { labelChip, thumbnail } from "../ui/pictures.js";
 import { count, percent } from "../ui/words.js";
 
@@ -79,6 +79,3 @@ function labelTable(labels) {
   const headings = ["Label", ...MEASURES.map(([, name]) => name), "Objects"].map((name) => h("th", name));
   return h("table", h("thead", h("tr", headings)), h("tbody", Object.entries(labels).map(row)));
 }
-
-/** The server's sentences set names in backticks. */
-const withCode = (sentence) => sentence.split("`").map((part, index) => (index % 2 ? h("code", part) : part));

@@ -5,7 +5,7 @@ import { nullOn, sleep } from "../http.js";
 import { UNSAVED } from "../navigation.js";
 import { button, iconButton } from "./controls.js";
 import { h } from "./dom.js";
-import { notice, skippedList, toast } from "./notices.js";
+import { notice, skippedList, toast, withCode } from "./notices.js";
 import { count, duration, percent } from "./words.js";
 
 const POLL_MILLISECONDS = 500;
@@ -50,7 +50,8 @@ export class Activity {
     try {
       await this.follow(await this.track("Uploading", send));
     } catch (error) {
-      if (error.name !== "AbortError") this.say("error", `${file.name} was not imported. ${error.message}`);
+      if (error.name === "AbortError") return;
+      this.say("error", `${file.name} was not imported. `, withCode(error.message));
     }
   }
 
@@ -81,7 +82,7 @@ export class Activity {
 
 function outcome({ kind, state, error, result, started_at, finished_at }) {
   if (state === "cancelled") return ["hint", `${TITLES[kind]} was cancelled.`];
-  if (state === "failed") return ["error", `${TITLES[kind]} failed. ${error}`];
+  if (state === "failed") return ["error", `${TITLES[kind]} failed. `, withCode(error)];
   const time = duration(new Date(finished_at) - new Date(started_at));
   if (kind === "train") return ["done", `Version ${result.version} was trained in ${time}, and now serves.`];
   if (kind === "relabel") return ["done", `Labelled ${count(result.relabelled, "image")} in ${time}.`];

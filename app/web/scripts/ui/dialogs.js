@@ -2,7 +2,7 @@
 
 import { button, whileBusy } from "./controls.js";
 import { fill, h } from "./dom.js";
-import { notice } from "./notices.js";
+import { notice, withCode } from "./notices.js";
 
 /** Resolves, once it is closed, to its `returnValue`. */
 export function showModal(dialog) {
@@ -28,7 +28,7 @@ export async function ask({ title, content, action, look = "primary", submit = (
     whileBusy(confirm, async () => {
       await submit(Object.fromEntries(new FormData(form)));
       dialog.close("submitted");
-    }).catch((error) => fill(trouble, notice("error", error.message)));
+    }).catch((error) => fill(trouble, notice("error", withCode(error.message))));
   };
   return (await showModal(dialog)) === "submitted";
 }

@@ -8,6 +8,10 @@ import { count } from "./words.js";
 const TOAST_MILLISECONDS = { done: 5000, error: 12_000 };
 const MOST_LISTED = 200;
 
+/** The server's sentences set names and commands in backticks. */
+export const withCode = (sentence) =>
+  sentence.split("`").map((part, index) => (index % 2 ? h("code", part) : part));
+
 /** `kind` is "done", "error" or "hint". */
 export function notice(kind, ...content) {
   const role = kind === "error" ? "alert" : "status";
@@ -27,7 +31,7 @@ export function failure(error, retry) {
   const element = emptyState(
     "alert",
     "That did not work",
-    error.message,
+    withCode(error.message),
     retry && button("Try again", retry),
   );
   element.role = "alert";
