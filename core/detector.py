@@ -10,6 +10,7 @@ from pydantic import Field
 from foveate.core import boxes
 from foveate.core.arrays import Floats
 from foveate.core.attention.learned import LearnedAttention
+from foveate.core.attention.patches import PatchAttention
 from foveate.core.attention.saliency import Saliency
 from foveate.core.boxes import Detections
 from foveate.core.calibration import Calibration
@@ -18,6 +19,7 @@ from foveate.core.classifiers.kernel import KernelClassifier
 from foveate.core.errors import InvalidInput
 from foveate.core.htm.figure_memory import FigureMemory
 from foveate.core.htm.parallel import ParallelNetworks
+from foveate.core.htm.patch_memory import PatchMemory, TokenMemory
 from foveate.core.htm.view_memory import ViewMemory
 from foveate.core.images import Picture
 from foveate.core.seams import Windows
@@ -29,8 +31,10 @@ class Detector:
     """`threshold` is the default lowest confidence. The papers' system has no calibration or suppression."""
 
     labels: Annotated[tuple[str, ...], Field(min_length=1)]
-    attention: Annotated[Saliency | LearnedAttention, Field(discriminator="kind")]
-    memory: Annotated[ParallelNetworks | FigureMemory | ViewMemory, Field(discriminator="kind")]
+    attention: Annotated[Saliency | LearnedAttention | PatchAttention, Field(discriminator="kind")]
+    memory: Annotated[
+        ParallelNetworks | FigureMemory | ViewMemory | PatchMemory | TokenMemory, Field(discriminator="kind")
+    ]
     classifier: Annotated[CoupledKnn | KernelClassifier, Field(discriminator="kind")]
     threshold: Annotated[float, Field(ge=0, le=1)]
     calibration: Calibration | None = None

@@ -77,3 +77,7 @@ class Graph:
         name = f"constant{len(self._constants)}"
         self._constants.append(numpy_helper.from_array(np.asarray(array), name))
         return name
+
+
+def scalar(value: float) -> NDArray[np.float32]:
+    return np.array(value, np.float32)

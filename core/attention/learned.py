@@ -21,7 +21,7 @@ from foveate.core.seams import Gaze, Windows
 
 CELL = 8  # pixels of a level for each vote
 NODE_STEP = CELL // whitened.POOL
-LEAST_SALIENCE = 0.1  # lowering it finds fainter objects, and gives the classifier more windows to refuse
+LEAST_SALIENCE = 0.06  # lowering it finds fainter objects, and gives the classifier more windows to refuse
 
 
 @dataclass(frozen=True, eq=False)

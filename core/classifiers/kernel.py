@@ -12,14 +12,14 @@ import numpy as np
 from numpy.random import Generator
 
 from foveate.core.arrays import Floats, Indices, StoredFloats, StoredHalves, require_shape
-from foveate.core.graph import Graph, Session, Value
+from foveate.core.graph import Graph, Session, Value, scalar
 from foveate.core.learning.losses import softmax
 
-COMPONENTS = 160
-ANCHORS = 1536
-WHITENING = 0.3  # 0 keeps each component's variance and 0.5 evens them out
-SHARPNESS = 1.2  # raising it makes an anchor speak only for windows very like it
-RIDGE = 0.1
+COMPONENTS = 224
+ANCHORS = 2048
+WHITENING = 0.23  # 0 keeps each component's variance and 0.5 evens them out
+SHARPNESS = 0.8  # raising it makes an anchor speak only for windows very like it
+RIDGE = 0.03
 JITTER = 1e-3  # keeps the equations solvable when anchors repeat
 LOGIT_SCALE = 8  # from a regression on 0 and 1 to logits; calibration corrects it
 POWER_ROUNDS = 2
@@ -64,7 +64,7 @@ class KernelClassifier:
         """The Gaussian kernel between belief vectors and anchors, both of unit length once projected."""
         points = _emit_points(graph, self.mean, self.projection.astype(np.float32))
         cosines = graph.op("MatMul", points, SHARPNESS * self.anchors.T.astype(np.float32))
-        return graph.op("Exp", graph.op("Sub", cosines, np.array(SHARPNESS, np.float32)))
+        return graph.op("Exp", graph.op("Sub", cosines, scalar(SHARPNESS)))
 
 
 def learn(beliefs: Floats, label_ids: Indices, labels: int, rng: Generator) -> KernelClassifier:

@@ -29,7 +29,7 @@ BUNDLED_PHOTOS = (
     "text.png",
 )
 # Plain, clouds, photos and dead leaves. Thin parts are learned on the easy ones; on the hard ones they drown.
-SHARES = 0.08, 0.42, 0.28, 0.22
+SHARES = 0.14, 0.32, 0.32, 0.22
 
 
 @cache
@@ -39,8 +39,14 @@ def bundled_photos() -> list[Pixels]:
 
 
 def plain(side: int, rng: Generator) -> Pixels:
-    """One colour: black, white, a grey or any other."""
-    colours = [np.zeros(3), np.full(3, 255), np.full(3, rng.integers(256)), rng.integers(256, size=3)]
+    """One colour: a grey, any other, white, or most often the black that transparency turns into."""
+    colours = [
+        np.zeros(3),
+        np.zeros(3),
+        np.full(3, 255),
+        np.full(3, rng.integers(256)),
+        rng.integers(256, size=3),
+    ]
     return np.tile(colours[rng.integers(len(colours))].astype(np.uint8), (side, side, 1))
 
 
@@ -60,7 +66,7 @@ def photo(photos: Sequence[Pixels], side: int, rng: Generator) -> Pixels:
     """A part of one of `photos` at some zoom, mostly upright, often recoloured."""
     source = photos[rng.integers(len(photos))]
     height, width = source.shape[:2]
-    zoom = side / (min(height, width) * rng.uniform(0.3, 1.1))
+    zoom = side / (min(height, width) * rng.uniform(0.5, 1.5))
     angle = 90 * rng.integers(4) + rng.normal(0, 12)
     middle = rng.uniform(0.25, 0.75, 2) * (width, height)
     matrix = cv2.getRotationMatrix2D(tuple(middle), angle, zoom)

@@ -44,13 +44,17 @@ def compose(ground: Pixels, objects: Iterable[tuple[Sprite, float]], mirror: boo
     placed: list[Place] = []
     sprites = []
     for sprite, side in objects:
-        turn = rng.normal(0, TURN_DEGREES) if rng.random() < TURNED else 0
-        view = sprite.view(side, turn, np.exp(rng.normal(0, STRETCH)), mirror and rng.random() < 0.5)
+        view = any_view(sprite, side, mirror, rng)
         if place := _free_place(view, placed, len(rgb), rng):
             placed.append(place)
             sprites.append(sprite)
-            _paste(relit(view, rng), place, len(placed), rgb, owners)
+            _paste(view, place, len(placed), rgb, owners)
     return Collage(rgb, owners, sprites, boxes.as_boxes(placed))
+
+
+def any_view(sprite: Sprite, side: float, mirror: bool, rng: Generator) -> Pixels:
+    turn = rng.normal(0, TURN_DEGREES) if rng.random() < TURNED else 0
+    return relit(sprite.view(side, turn, np.exp(rng.normal(0, STRETCH)), mirror and rng.random() < 0.5), rng)
 
 
 def relit(pixels: Pixels, rng: Generator) -> Pixels:

@@ -16,7 +16,7 @@ from foveate.core.examples import Example
 
 SPRITE_SIDE = 128
 VISIBLE = 16  # of 255: fainter pixels, such as a soft shadow's rim, are outside the box
-SHARPEST = 1.15  # a view is warped from the smallest copy that it enlarges by no more than this
+SHARPEST = 0.8  # a view is warped from the smallest copy that it still shrinks this much, or it would blur
 THUMBNAIL_SIDE = 16
 MOST_COMPARED = 1000
 MIRROR_CLOSENESS = 0.6

@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from foveate.core import boxes, cores, images
 from foveate.core.arrays import Pixels
-from foveate.core.attention.pyramid import Pyramid
+from foveate.core.attention.pyramid import STEP, Pyramid
 from foveate.core.datasets import clutter, collage, scenes
 from foveate.core.datasets.album import Album
 from foveate.core.datasets.scenes import SCENE_SIDE, Scene
@@ -72,6 +72,10 @@ class Studio:
         if rng.random() < self.photo_share:
             return self.album.scene(side, self.mirror, rng)
         return self.pasted(self._any_sprites(rng), rng, side)
+
+    def empty_scenes(self, count: int, rng: Generator) -> list[Scene]:
+        """Clutter alone, at full size and as the top of a pyramid sees it."""
+        return [self.pasted(iter(()), rng, side) for side in (SCENE_SIDE, SCENE_SIDE // STEP) * (count // 2)]
 
     def pasted(self, sprites: Iterator[Sprite], rng: Generator, side: int = SCENE_SIDE) -> Scene:
         """Clutter, with the next few of `sprites` on it."""

@@ -1,14 +1,14 @@
 """The memory of `fast`: the HTMs' beliefs about a window's figure, with its ground left out."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal
 
 import numpy as np
 
 from foveate.core.arrays import Floats, Pixels
 from foveate.core.attention import fixation
-from foveate.core.graph import Graph, Session, Value
+from foveate.core.graph import Graph, Session, Value, scalar
 from foveate.core.htm import pooling, whitened
 from foveate.core.htm.whitened import Networks
 from foveate.core.learning.conv_net import ConvNet
@@ -17,10 +17,14 @@ from foveate.core.sensors.planes import Sense
 
 # For each sense, the side of the grid that its beliefs are pooled on, and its weight in the vector.
 # Where an edge lies matters; where a colour lies mostly does not.
-POOLS: dict[Sense, tuple[int, float]] = {"edge": (4, 1.0), "texture": (3, 0.4), "colour": (2, 0.5)}
-OUTLINE_GRID, OUTLINE_WEIGHT = 6, 0.8
+POOLS: dict[Sense, tuple[int, float]] = {"edge": (4, 1.0), "texture": (3, 0.35), "colour": (2, 0.45)}
+SPAN = 0.8  # of the view, which the grids cover
+OUTLINE_GRID, OUTLINE_WEIGHT = 6, 0.5
+PAIRS_WEIGHT = 0.4
+CONTRAST_REMOVED = 0.6
 DIRECTIONS = 12
 TUNING = 0.7  # the cosine, from a direction, below which an outline does not count for it
+LEAST_INSIDE = 0.3  # cells
 LEAST_FIGURE = 0.1  # of a pool; with less, its beliefs fade out
 
 
@@ -40,7 +44,7 @@ class FigureMemory:
     @property
     def dimensions(self) -> int:
         pooled = sum(network.temporal.size * POOLS[network.sense][0] ** 2 for network in self.networks)
-        return pooled + DIRECTIONS * OUTLINE_GRID**2
+        return pooled + DIRECTIONS * OUTLINE_GRID**2 + pooling.pair_count(whitened.depth(self.networks))
 
     def look(self, image: Pixels, windows: Windows) -> tuple[Windows, Floats]:
         if not len(windows.xyxy):
@@ -56,17 +60,31 @@ class FigureMemory:
         beliefs = whitened.emit(graph, self.networks, pixels, fixation.NODE_STEP)
         evidence = self.net.emit(graph, beliefs)
         mask = graph.op("Sigmoid", graph.channels(evidence, fixation.MASK, fixation.MASK + 1))
-        figure = graph.op("Mul", beliefs, mask)
-        parts, first = [], 0
+        return graph.compile(evidence, self._emit_vector(graph, beliefs, mask))
+
+    def _emit_vector(self, graph: Graph, beliefs: Value, mask: Value) -> Value:
+        """Where in the figure each belief is held, which beliefs go together, and the figure's outline."""
+        on_grid = partial(pooling.on_grid, graph, side=fixation.CELLS, span=SPAN)
+        outline = on_grid(pooling.flat(graph, _outline(graph, mask)), grid=OUTLINE_GRID)
+        parts = [pooling.of_length(graph, graph.op("Sqrt", outline), OUTLINE_WEIGHT)]
+        # Cells on the outline see the ground too, so the pairs are taken from well inside it.
+        around = graph.op("AveragePool", mask, kernel_shape=[3, 3], pads=[1] * 4)
+        inner = graph.op("Mul", squared := graph.op("Mul", around, around), squared)
+        beliefs, mask, inner = (pooling.flat(graph, maps) for maps in (beliefs, mask, inner))
+        figure, first = graph.op("Mul", beliefs, mask), 0
         for network in self.networks:
             grid, weight = POOLS[network.sense]
             own = graph.channels(figure, first, first := first + network.temporal.size)
-            shown = graph.op("Add", pooling.on_grid(graph, mask, fixation.CELLS, grid), _float(LEAST_FIGURE))
-            mean = graph.op("Div", pooling.on_grid(graph, own, fixation.CELLS, grid), shown)
-            parts.append(pooling.of_length(graph, mean, weight))
-        outline = pooling.on_grid(graph, _outline(graph, mask), fixation.CELLS, OUTLINE_GRID)
-        parts.append(pooling.of_length(graph, graph.op("Sqrt", outline), OUTLINE_WEIGHT))
-        return graph.compile(evidence, graph.op("Concat", *parts, axis=1))
+            shown = graph.op("Add", on_grid(mask, grid=grid), scalar(LEAST_FIGURE))
+            mean = graph.op("Div", on_grid(own, grid=grid), shown)
+            # What all groups share is mere contrast, which says more about the light than the object.
+            common = graph.op("Mul", graph.op("ReduceMean", mean, np.array([1])), scalar(CONTRAST_REMOVED))
+            parts.append(pooling.of_length(graph, graph.op("Sub", mean, common), weight))
+        shares = graph.op(
+            "Div", inner, graph.op("Add", graph.op("ReduceSum", inner, np.array([2])), scalar(LEAST_INSIDE))
+        )
+        parts.append(pooling.of_length(graph, pooling.together(graph, beliefs, shares, first), PAIRS_WEIGHT))
+        return graph.op("Concat", *parts, axis=1)
 
 
 def _outline(graph: Graph, mask: Value) -> Value:
@@ -76,8 +94,4 @@ def _outline(graph: Graph, mask: Value) -> Value:
     filters = (np.cos(angles) * sobel + np.sin(angles) * sobel.T).astype(np.float32)
     slopes = graph.op("Conv", mask, filters[:, None], pads=[1] * 4)
     steepest = graph.op("ReduceMax", slopes, np.array([1]))
-    return graph.op("Relu", graph.op("Sub", slopes, graph.op("Mul", steepest, _float(TUNING))))
-
-
-def _float(value: float) -> Floats:
-    return np.array(value, np.float32)
+    return graph.op("Relu", graph.op("Sub", slopes, graph.op("Mul", steepest, scalar(TUNING))))

@@ -2,22 +2,39 @@
 
 import numpy as np
 
-from foveate.core.graph import Graph, Value
+from foveate.core.graph import Graph, Value, scalar
 
 BLUR = 0.55  # of a pool's side: pools overlap, so a small shift changes the vector little
 
 
-def on_grid(graph: Graph, maps: Value, cells: int, grid: int) -> Value:
-    """Gaussian means of `(n, channels, cells, cells)` on a coarser grid: `(n, channels, grid²)`."""
-    gaps = (np.arange(cells)[:, None] + 0.5) * grid / cells - (np.arange(grid) + 0.5)
-    weights = np.exp(-0.5 * (gaps / BLUR) ** 2)
+def flat(graph: Graph, maps: Value) -> Value:
+    """From `(n, channels, rows, columns)` to `(n, channels, cells)`, which the functions below take."""
+    return graph.op("Reshape", maps, np.array([0, 0, -1]))
+
+
+def on_grid(graph: Graph, maps: Value, side: int, grid: int, span: float = 1) -> Value:
+    """Gaussian means of `side` × `side` cells, on a coarser grid over their middle `span`: `(n, channels, grid²)`."""
+    places = ((np.arange(side)[:, None] + 0.5) / side - 0.5) / span + 0.5
+    weights = np.exp(-0.5 * ((places * grid - np.arange(grid) - 0.5) / BLUR) ** 2)
     weights /= weights.sum(0)
-    rows = graph.op("Reshape", maps, np.array([0, 0, cells * cells]))
-    return graph.op("MatMul", rows, np.kron(weights, weights).astype(np.float32))
+    return graph.op("MatMul", maps, np.kron(weights, weights).astype(np.float32))
+
+
+def together(graph: Graph, maps: Value, shares: Value, channels: int) -> Value:
+    """Which beliefs rise together: the signed root of each pair's covariance, with cells weighted by `shares`."""
+    mean = graph.op("ReduceSum", graph.op("Mul", maps, shares), np.array([2]))
+    centred = graph.op("Sub", maps, mean)
+    matrix = graph.op(
+        "MatMul", graph.op("Mul", centred, shares), graph.op("Transpose", centred, perm=[0, 2, 1])
+    )
+    pairs = graph.op("Gather", graph.op("Flatten", matrix), np.flatnonzero(np.tri(channels)), axis=1)
+    return graph.op("Div", pairs, graph.op("Sqrt", graph.op("Add", graph.op("Abs", pairs), scalar(1e-8))))
+
+
+def pair_count(channels: int) -> int:
+    return channels * (channels + 1) // 2
 
 
 def of_length(graph: Graph, values: Value, length: float) -> Value:
     """Each of `n` values as one vector of the given length, or of zeros."""
-    return graph.op(
-        "Mul", graph.op("LpNormalization", graph.op("Flatten", values)), np.array(length, np.float32)
-    )
+    return graph.op("Mul", graph.op("LpNormalization", graph.op("Flatten", values)), scalar(length))

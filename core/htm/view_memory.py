@@ -8,7 +8,7 @@ import numpy as np
 
 from foveate.core.arrays import Floats, Pixels
 from foveate.core.attention import fixation
-from foveate.core.graph import Graph, Session
+from foveate.core.graph import Graph, Session, scalar
 from foveate.core.htm import pooling, whitened
 from foveate.core.htm.whitened import Networks
 from foveate.core.seams import Windows
@@ -28,7 +28,7 @@ class ViewMemory:
 
     @property
     def dimensions(self) -> int:
-        return sum(n.temporal.size * (GRID**2 + n.temporal.size) for n in self.networks)
+        return sum(n.temporal.size * GRID**2 + pooling.pair_count(n.temporal.size) for n in self.networks)
 
     def look(self, image: Pixels, windows: Windows) -> tuple[Windows, Floats]:
         if not len(windows.xyxy):
@@ -39,17 +39,12 @@ class ViewMemory:
     def _session(self) -> Session:
         graph = Graph()
         pixels = graph.input([None, SIDE, SIDE, 3], np.uint8)
-        parts = []
+        parts, evenly = [], graph.op("Identity", scalar(CELLS**-2))
         for network in self.networks:
-            beliefs = whitened.emit(graph, (network,), pixels, fixation.NODE_STEP)
+            beliefs = pooling.flat(graph, whitened.emit(graph, (network,), pixels, fixation.NODE_STEP))
             parts.append(
                 pooling.of_length(graph, pooling.on_grid(graph, beliefs, CELLS, GRID), LAYOUT_WEIGHT)
             )
-            rows = graph.op("Reshape", beliefs, np.array([0, 0, -1]))
-            rows = graph.op("Sub", rows, graph.op("ReduceMean", rows, np.array([2])))
-            covariance = graph.op("MatMul", rows, graph.op("Transpose", rows, perm=[0, 2, 1]))
-            root = graph.op(
-                "Mul", graph.op("Sign", covariance), graph.op("Sqrt", graph.op("Abs", covariance))
-            )
-            parts.append(pooling.of_length(graph, root, 1))
+            pairs = pooling.together(graph, beliefs, evenly, network.temporal.size)
+            parts.append(pooling.of_length(graph, pairs, 1))
         return graph.compile(graph.op("Concat", *parts, axis=1))

@@ -36,13 +36,14 @@ VIEW_PLANS = Plan("edge", 6, 96, 40), Plan("texture", 4, 32, 16), Plan("colour",
 VIEW_CODEBOOK_IMAGES = 100
 
 FROM_NOTHING = Effort(glance_steps=1500, fixation_steps=1000, rate=0.04, recolour=0.3)
-ON_CUTOUTS = Effort(glance_steps=400, fixation_steps=350, rate=0.015, recolour=0.2)
+ON_CUTOUTS = Effort(glance_steps=700, fixation_steps=300, rate=0.007, recolour=0.2)
 ON_PHOTOS = Effort(glance_steps=450, fixation_steps=200, rate=0.02, recolour=0)
 ON_MORE_PHOTOS = Effort(glance_steps=150, fixation_steps=60, rate=0.008, recolour=0)
-SCENES = 600
+SCENES, EMPTY_SCENES = 800, 240
 FULL_EFFORT_OBJECTS, LEAST_EFFORT = 200, 0.3  # fewer objects are learned in fewer scenes and steps
-VIEWS, FEWEST_VIEWS, MOST_VIEWS = 5, 1500, 30_000  # of each cut-out or whole image, and in all
-THRESHOLD = 0.5  # until held-out examples say otherwise
+VIEWS, FEWEST_VIEWS, MOST_VIEWS = 8, 1500, 30_000  # of each cut-out or whole image, and in all
+# Until held-out examples say otherwise. With calibrated confidences, F1 peaks at a threshold of half its value.
+THRESHOLD = 0.35
 
 
 @cache
@@ -95,9 +96,10 @@ class FastRecipe:
         onlooker, naming = Onlooker(attention, memory, studio), span(progress, 0.6 if scenes else 0.1, 0.9)
         views = int(np.clip(VIEWS * objects, FEWEST_VIEWS, MOST_VIEWS))
         pasted = FEWEST_VIEWS // 2 if mostly_whole else views
+        as_found = scenes if studio.photo_share else studio.empty_scenes(EMPTY_SCENES, rng)
         glimpses = [
             *onlooker.of_sprites(pasted, {} if notes is None else notes, rng, span(naming, 0, 0.6)),
-            *onlooker.of_scenes(scenes if studio.photo_share else [], rng, span(naming, 0.6, 0.8)),
+            *onlooker.of_scenes(as_found, rng, span(naming, 0.6, 0.8)),
             *onlooker.of_wholes(wholes, labels, max(2, views // objects), rng, span(naming, 0.8, 1)),
         ]
         progress(0.9, "fitting the classifier")

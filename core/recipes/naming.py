@@ -14,6 +14,7 @@ from numpy.random import Generator
 from foveate.core import boxes, cores, model_file
 from foveate.core.arrays import Floats
 from foveate.core.attention.learned import LearnedAttention
+from foveate.core.attention.pyramid import TYPICAL
 from foveate.core.datasets import collage
 from foveate.core.datasets.scenes import Scene
 from foveate.core.datasets.sprites import Sprite
@@ -28,6 +29,7 @@ GROUND = -1
 RIGHT, WRONG = 0.55, 0.35  # a window's IoU with an object; between the two it teaches nothing
 MOST_OBJECTS, MOST_GROUND = 16, 4  # windows of one scene
 SPRITES_A_TASK = 64
+ON_BLACK_EVERY = 6
 LEAST_CROP = 0.7  # of the sides of an image that is labelled as a whole
 WHOLE_SIDE = 256
 
@@ -63,7 +65,8 @@ class Onlooker:
         ]
 
         def play(hand: list[Sprite], rng: Generator) -> Iterator[Glimpse]:
-            left = iter(hand)
+            yield from self._on_black(hand[::ON_BLACK_EVERY], rng)
+            left = (sprite for i, sprite in enumerate(hand) if i % ON_BLACK_EVERY)
             for first in left:
                 yield from self._in_scene(self.studio.pasted(chain([first], left), rng), rng)
 
@@ -104,6 +107,21 @@ class Onlooker:
                 yield Glimpse(self.memory.look(shown, window)[1][0], labels.index(whole.labels[0]), whole.id)
 
         return _gathered(look, wholes, rng, progress)
+
+    def _on_black(self, sprites: Sequence[Sprite], rng: Generator) -> Iterator[Glimpse]:
+        """As a transparent file decodes. No other ground makes outlines so strong, or hides dark parts."""
+        room, sheet = 2 * TYPICAL, []
+        xyxy = np.empty((len(sprites), 4), np.float32)
+        for i, sprite in enumerate(sprites):
+            view = collage.any_view(sprite, TYPICAL * rng.uniform(0.8, 1.3), self.studio.mirror, rng)[..., :3]
+            top, left = (room - np.array(view.shape[:2])) // 2
+            sheet.append(
+                np.pad(view, [(top, room - top - len(view)), (left, room - left - view.shape[1]), (0, 0)])
+            )
+            xyxy[i] = left, i * room + top, left + view.shape[1], i * room + top + len(view)
+        windows = Windows(jittered(xyxy, rng), np.ones(len(xyxy), np.float32))
+        for beliefs, sprite in zip(self.memory.look(np.concatenate(sheet), windows)[1], sprites, strict=True):
+            yield Glimpse(beliefs, sprite.label_id, sprite.source)
 
     def _in_scene(self, scene: Scene, rng: Generator) -> Iterator[Glimpse]:
         """Attention's best window on each object, or a likely one if it has none, and its worst errors."""
