@@ -19,7 +19,7 @@ from tests.shipped import EXAMPLES, ROOT
 
 BLOCK = re.compile(r"^( *)```(python|sh|bash)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-STRICT_SHELL = 'set -eo pipefail\ncurl() { command curl --fail-with-body "$@"; }\n'
+STRICT_SHELL = 'set -eo pipefail\ncurl() { command curl -sS --fail-with-body "$@"; }\n'
 
 # One interpreter runs the page, so that Python blocks share their names.
 RUNNER = """

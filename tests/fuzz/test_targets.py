@@ -2,7 +2,9 @@
 
 import numpy as np
 import pytest
+import safetensors.numpy
 
+from foveate.core import model_file
 from foveate.core.datasets.archive import Archive
 from foveate.core.datasets.reading import read_dataset
 from tests import labelled, pictures
@@ -34,5 +36,6 @@ def test_huge_weights_are_refused_or_give_confidences():
     model = next(
         i for i, tensors in enumerate(targets.shipped()) if b'"fast"' in tensors["manifest"].tobytes()
     )
+    model_file.load(safetensors.numpy.save(targets.shipped()[model]))  # or else every edit is refused
     for tensor in range(0, len(targets.shipped()[model]) - 1, 5):
         targets.model(bytes([64 + model, tensor, len(targets.TENSOR_EDITS) - 1]))
