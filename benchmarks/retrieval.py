@@ -14,10 +14,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 from numpy.random import Generator
 
 from benchmarks.shipped.pictures import class_folders
+from benchmarks.timings.peer import pass_seconds
 from foveate.core import boxes, cores, images
 from foveate.core.arrays import Pixels
 from foveate.core.datasets import clutter, collage
@@ -31,7 +31,6 @@ from foveate.core.retrieval.encoders import DESCRIPTORS, Description, Encoder, o
 SIDE, OBJECT_SIDE, OBJECTS_A_SCENE = 512, 128, 8
 SCENES_AN_OBJECT = 16  # on average, so that ten hits are possible
 RESULTS = 10
-PEER_PASSES = 20
 
 
 def read_sprites(folder: Path, count: int, rng: Generator) -> list[Sprite]:
@@ -69,14 +68,6 @@ def precisions(
     return by_object, by_whole
 
 
-def peer_seconds(path: Path) -> float:
-    """The median time of one pass of a network that takes a 512² image, on every core."""
-    session = onnxruntime.InferenceSession(str(path))
-    inputs = {session.get_inputs()[0].name: np.random.default_rng(0).random((1, 3, SIDE, SIDE), np.float32)}
-    ends = [time.perf_counter() for _ in range(PEER_PASSES) if session.run(None, inputs)]
-    return float(np.median(np.diff(ends)))
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--cutouts", type=Path)
@@ -106,7 +97,7 @@ def main() -> None:
         wall, cpu = (time.perf_counter() - wall) / count, (time.process_time() - cpu) / count
         by_object, by_whole = precisions(encoder, scenes, described, queries)
         windows = np.mean([len(each.xyxy) - 1 for each in described])
-        beside = f", {wall / peer_seconds(options.peer):.2f} peer passes" if options.peer else ""
+        beside = f", {wall / pass_seconds(options.peer):.2f} peer passes" if options.peer else ""
         print(f"{name}: precision at {RESULTS} {by_object:.3f} by object, {by_whole:.3f} by whole image")
         print(
             f"  {windows:.1f} windows and {wall * 1000:.1f} ms a scene ({cpu * 1000:.1f} ms of CPU){beside}"

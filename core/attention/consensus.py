@@ -24,7 +24,14 @@ SMALL_FIRST = 0.15  # how much a cell between two objects leans to the smaller o
 BOX_WEIGHT = 4.0
 LOST_PULL = 0.25  # keeps a box that hardly overlaps its object moving
 LEAST_VOTE = 0.03
+TOLERANCE = 0.25  # of overlap; raising it lets more second boxes on one object through
+NESTING = 0.5  # a box inside another counts as this IoU
 SAME_BOX = Suppression(iou=0.6, inside=1)
+
+# A cell's target: its distances to its object's four edges, then how central it is, its share of the object,
+# and whether it counts at all.
+CENTRAL, SHARE, COUNTED = 4, 5, 6
+GROUND = np.array([1, 1, 1, 1, 0, 0, 1], np.float32)
 
 # The points at which a box polls the cells, as shares of its sides, and the weight of each.
 _STEPS = np.array([-0.3, -0.15, 0, 0.15, 0.3], np.float32)
@@ -34,17 +41,12 @@ POLL_WEIGHTS /= POLL_WEIGHTS.sum()
 
 
 def targets(xyxy: Boxes, vague: Boxes, rows: int, columns: int) -> Floats:
-    """What `gradient` needs to know of each cell, `(rows, columns, 7)`.
-
-    That is its distances to its object's edges, how central it is, its share of the object, and whether it
-    counts at all, which it does not in a `vague` box.
-    """
-    result = np.ones((rows, columns, 7), np.float32)
-    result[..., 4:6] = 0
+    """Each cell's target, `(rows, columns, len(GROUND))`. Cells in a `vague` box do not count."""
+    result = np.tile(GROUND, (rows, columns, 1))
     for left, top, right, bottom in np.rint(vague).clip(0).astype(int):
-        result[top:bottom, left:right, 6] = 0
+        result[top:bottom, left:right, COUNTED] = 0
     if len(xyxy):
-        points, cells = _middles(rows, columns).reshape(-1, 2), result.reshape(-1, 7)
+        points, cells = _middles(rows, columns).reshape(-1, 2), result.reshape(-1, len(GROUND))
         halves = np.maximum(boxes.extents(xyxy) / 2, LEAST_HALF)
         offsets = (points[:, None] - boxes.centres(xyxy)) / halves
         distances = np.where(np.abs(offsets).max(2) < 1, (offsets**2).sum(2), np.inf)
@@ -53,15 +55,15 @@ def targets(xyxy: Boxes, vague: Boxes, rows: int, columns: int) -> Floats:
         peaks = np.full(len(xyxy), 1e-9)
         np.maximum.at(peaks, owners, central)
         cells[:, :4] = np.maximum((xyxy[owners] - np.tile(points, 2)) * OUTWARD, 0.1)
-        cells[:, 4] = central / peaks[owners]
-        cells[:, 5] = central / np.maximum(np.bincount(owners, central)[owners], 1e-9)
-        cells[cells[:, 4] > 0.5, 6] = 1
+        cells[:, CENTRAL] = central / peaks[owners]
+        cells[:, SHARE] = central / np.maximum(np.bincount(owners, central)[owners], 1e-9)
+        cells[cells[:, CENTRAL] > 0.5, COUNTED] = 1
     return result
 
 
 def gradient(outputs: Floats, targets: Floats, cells_an_object: float) -> Floats:
-    """Of cross-entropy on the logit and of the IoU of the box. Each object counts alike, whatever its size."""
-    right, (central, share, counted) = targets[..., :4], np.moveaxis(targets[..., 4:], -1, 0)
+    """Of cross-entropy on the logit and of the box's IoU. Each object counts alike, whatever its size."""
+    right, (central, share, counted) = targets[..., :4], np.moveaxis(targets[..., CENTRAL:], -1, 0)
     reach = np.exp(np.minimum(outputs[..., 1:], LONGEST_LOG))
     own, true, common = (each[..., :2] + each[..., 2:] for each in (reach, right, np.minimum(reach, right)))
     shared = common.prod(-1, keepdims=True) + 1e-9
@@ -119,8 +121,25 @@ class Votes:
         )
 
 
+def discounted(xyxy: Boxes, salience: Floats) -> Floats:
+    """Each box's salience, lowered for every stronger box that it overlaps (soft-NMS, Bodla et al. 2017).
+
+    Objects do overlap, so such a box is only the less likely to be another one.
+    """
+    salience, waiting, areas = salience.copy(), np.ones(len(xyxy), bool), boxes.areas(xyxy) + 1e-3
+    for _ in range(len(xyxy)):
+        best = int(np.where(waiting, salience, -1).argmax())
+        waiting[best] = False
+        shared = boxes.intersections(xyxy[best : best + 1], xyxy)[0] * waiting
+        overlap = np.maximum(
+            shared / (areas + areas[best] - shared), NESTING * shared / areas.clip(max=areas[best])
+        )
+        salience *= np.exp(-(overlap**2) / TOLERANCE)
+    return salience
+
+
 def sample(cells: Floats, xyxy: Boxes, points: Floats) -> Floats:
-    """The cells `(boxes, points, ...)` under `points`, which are shares of each box's sides from its centre."""
+    """The cells `(boxes, points, ...)` under `points`: shares of each box's sides, from its centre."""
     places = (boxes.centres(xyxy)[:, None] + boxes.extents(xyxy)[:, None] * points).astype(int)
     return np.asarray(
         cells[places[..., 1].clip(0, len(cells) - 1), places[..., 0].clip(0, cells.shape[1] - 1)]

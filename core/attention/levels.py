@@ -35,7 +35,7 @@ class Levels:
     The defaults suit cut-outs, which say nothing of size: they find about 50 pixels and up.
     """
 
-    cells: Annotated[float, Field(ge=1, le=MOST_FOR_FRAME)] = 26 * 26
+    cells: Annotated[float, Field(ge=1, le=MOST_FOR_FRAME)] = 32 * 32
     density: Annotated[float, Field(gt=0, le=1)] = 1 / 28
 
     @classmethod

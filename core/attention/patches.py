@@ -1,4 +1,4 @@
-"""Attention over DINOv2's patches: a small network casts box votes, and pretrained proposals may join them."""
+"""Attention over DINOv2's patches: a small network casts box votes, which proposals may join."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -39,7 +39,8 @@ COMPARED_DIMENSIONS = 96
 INPUTS = dinov2.DIMENSIONS + len(RAYS)
 
 GLIMPSE_SIDE = 8
-_STEPS = (np.arange(GLIMPSE_SIDE, dtype=np.float32) + 0.5) / GLIMPSE_SIDE - 0.5
+GLIMPSE_REACH = 0.36  # of a box's sides, from its centre: its rim is mostly background and neighbours
+_STEPS = np.linspace(-GLIMPSE_REACH, GLIMPSE_REACH, GLIMPSE_SIDE, dtype=np.float32)
 GLIMPSE = np.stack(np.meshgrid(_STEPS, _STEPS), -1).reshape(-1, 2)
 
 
@@ -126,7 +127,10 @@ class PatchAttention:
         sources = np.repeat(np.arange(len(levels)), [len(xyxy) for xyxy, _ in found])
         xyxy, salience = (np.concatenate(each) for each in zip(*found, strict=True))
         kept = SAME_WINDOW.survivors(xyxy, salience)
+        salience[kept] = consensus.discounted(xyxy[kept], salience[kept])
+        kept = kept[np.argsort(-salience[kept], kind="stable")]
         kept = kept[: np.count_nonzero(salience[kept] > WORTHY_SALIENCE) + FAINT_WINDOWS]
+        kept = kept[salience[kept] > LEAST_SALIENCE]
         features = np.empty((len(kept), len(GLIMPSE), dinov2.DIMENSIONS), np.float32)
         for source, level in enumerate(levels):
             own = sources[kept] == source

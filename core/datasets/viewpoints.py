@@ -1,4 +1,4 @@
-"""The views of boxed photos that `deep` learns from. A view costs DINOv2 time, so most are close to an object."""
+"""The views of boxed photos that `deep` learns from. Cells are costly, so most are close-ups."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -72,7 +72,7 @@ class PatchMemory:
 
 
 def learn(sensor: Dinov2Sensor, glimpses: Floats, weights: Floats, rng: Generator) -> PatchMemory:
-    """Memorises patches of objects, drawn by the objects' `weights` and most often from near their centres."""
+    """Memorises patches of objects, drawn by the objects' `weights` and mostly from near their centres."""
     windows = rng.choice(len(glimpses), CENTRES, p=weights / weights.sum())
     centres = glimpses[windows, rng.choice(len(CENTRAL), CENTRES, p=CENTRAL)].astype(np.float32)
     centres /= np.linalg.norm(centres, axis=1, keepdims=True) + 1e-6

@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import pairwise, product
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
 
 from foveate.core.arrays import Floats, Pixels, StoredFloats, StoredHalves, require_shape
@@ -14,7 +15,7 @@ from foveate.core.pretrained.weights import DINOV2_NAME, Dinov2Name
 
 CELL = dinov2.PATCH
 DEPTH = len(dinov2.TAPS) * dinov2.WIDTH
-DIMENSIONS = 256
+DIMENSIONS, SIMILAR_DIMENSIONS = 256, 32
 TILE, TILE_MARGIN = 34, 3  # cells. The network's cost for each cell grows with their number.
 TOKEN_STEP = 0.2  # tokens lie within ±25, and a byte holds them finer than the network's own rounding
 
@@ -64,8 +65,20 @@ class Dinov2Sensor:
         return self.projection.astype(np.float32)
 
 
+def estranged(cells: Floats, rng: Generator) -> Floats:
+    """The cells of things that no example shows, but which are as alike among themselves as `cells` are.
+
+    A few backgrounds cannot stand for the whole world, and without these a model takes whatever is new to it
+    for an object. Dimensions of similar strength change places and signs; any further ones stay.
+    """
+    order = rng.permuted(np.arange(DIMENSIONS).reshape(-1, SIMILAR_DIMENSIONS), axis=1).ravel()
+    strange = cells.copy()
+    strange[..., :DIMENSIONS] = cells[..., order] * rng.choice(np.float32([-1, 1]), DIMENSIONS)
+    return strange
+
+
 def _spans(length: int) -> list[tuple[int, slice]]:
-    """Along one axis, the cell at which each tile starts and the cells that are its own. Tiles are alike in size."""
+    """Even tiles along one axis: the cell at which each starts, and the cells that are its own."""
     count = max(1, math.ceil((length - 2 * TILE_MARGIN) / TILE))
     edges = np.linspace(0, length, count + 1).round().astype(int).tolist()
     return [(max(start - TILE_MARGIN, 0), slice(start, stop)) for start, stop in pairwise(edges)]

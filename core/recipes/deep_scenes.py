@@ -1,0 +1,109 @@
+"""Views for `deep` from cut-outs, which are pasted on clutter.
+
+A scene is noted with its cast, and is used again whenever all of that cast are among the examples.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import count, islice
+
+import numpy as np
+from numpy.random import Generator
+
+from foveate.core import boxes
+from foveate.core.attention.levels import LARGEST
+from foveate.core.datasets import collage
+from foveate.core.datasets.sprites import Sprite
+from foveate.core.datasets.strangers import strangers
+from foveate.core.datasets.viewpoints import CLOSE_SIDES, COARSE_SIDES
+from foveate.core.examples import Example
+from foveate.core.progress import Progress
+from foveate.core.recipes.deep_views import View, Viewer, looked_at
+from foveate.core.recipes.protocol import Notes
+from foveate.core.sensors import dinov2
+from foveate.core.sensors.dinov2 import CELL
+
+# Lengths are in cells.
+SIDE, OBJECTS = 22, 8
+MEAN_CELLS = 380
+LENGTHS = (2.2, 8, 13)  # of an object: the least, the likeliest and the most
+COARSE, CROWDED, WITH_A_GIANT, EMPTY = 0.2, 0.08, 0.07, 0.06  # shares of the scenes
+STRANGERS_A_LABEL = 0.4  # how often a stranger is pasted, beside 1 for each label
+LEAST_KEPT, MOST_KEPT = 0.8, 2  # how far noted scenes may fall short of the number wanted, or pass it
+
+
+def of_singles(
+    viewer: Viewer, singles: Sequence[Example], cells: float, rng: Generator, progress: Progress
+) -> list[View]:
+    """About `cells` cells of scenes: noted ones, and new ones for the examples that are new."""
+    notes, by_id = viewer.notes, {example.id: example for example in singles}
+    scenes = [
+        key for key in sorted(notes) if key.endswith(" scene") and by_id.keys() >= set(_cast(notes, key))
+    ]
+    kinds = _by_label(singles)
+    new = _by_label([example for example in singles if f"{example.id} met" not in notes])
+    wanted = cells / MEAN_CELLS
+    for_new = wanted * sum(len(new[label]) / len(kinds[label]) for label in new) / len(kinds)
+    deck = _in_turns(new if for_new >= LEAST_KEPT * wanted - len(scenes) else kinds, rng)
+    draws = rng.spawn(math.ceil(max(for_new, LEAST_KEPT * wanted - len(scenes))))
+    hands = [(list(islice(deck, OBJECTS)), draw) for draw in draws]
+    scenes += looked_at(lambda hand: _note_scene(viewer, *hand), hands, progress)
+    notes.update({f"{id} met": np.ones(1, np.uint8) for id in by_id})
+
+    def view(key: str) -> View:
+        label_ids = [viewer.labels.index(by_id[id].labels[0]) for id in _cast(notes, key)[1:]]
+        return View.of(notes[key], notes[f"{key} boxes"], np.array(label_ids, np.int64), boxes.as_boxes([]))
+
+    return [view(key) for key in scenes[-math.ceil(MOST_KEPT * wanted) :]]
+
+
+def _note_scene(viewer: Viewer, hand: Sequence[Example], rng: Generator) -> str:
+    side, lengths = _layout(rng)
+    sprites, strange = [Sprite.of(example, 0) for example in hand], strangers(rng)
+    is_strange = rng.random(len(lengths)) < STRANGERS_A_LABEL / (STRANGERS_A_LABEL + len(viewer.labels))
+    objects = [
+        (next(strange) if is_strange[i] else sprites[i % len(sprites)], length * CELL)
+        for i, length in enumerate(lengths)
+    ]
+    made = collage.compose(viewer.ground(side, rng), objects, viewer.habits.mirror, rng)
+    known = [i for i, sprite in enumerate(made.sprites) if sprite.source]
+    cast = " ".join([hand[0].id, *(made.sprites[i].source for i in known)])
+    key = f"{hand[0].id} {rng.integers(1 << 60):x} scene"
+    viewer.notes[key], viewer.notes[f"{key} boxes"] = dinov2.tokens(made.rgb), made.xyxy[known] / CELL
+    viewer.notes[f"{key} cast"] = np.frombuffer(cast.encode(), np.uint8)
+    return key
+
+
+def _cast(notes: Notes, key: str) -> list[str]:
+    """The id of the example that a scene is noted under, then that of each of its boxes."""
+    return notes[f"{key} cast"].tobytes().decode().split()
+
+
+def _layout(rng: Generator) -> tuple[int, list[float]]:
+    """A scene's side and the lengths of its objects, longest first."""
+    draw = rng.random()
+    if draw < COARSE:  # as a coarser level sees one large object
+        side = int(rng.choice(COARSE_SIDES))
+        return side, [side * rng.uniform(0.45, 1), *rng.uniform(1.5, 3, 3)]
+    if draw < COARSE + CROWDED:
+        side, length = CLOSE_SIDES[0], rng.uniform(LENGTHS[0], 2 * LENGTHS[0])
+        return side, [length] * int((side / length) ** 2)
+    lengths = sorted(np.exp(rng.triangular(*np.log(LENGTHS), OBJECTS)).tolist(), reverse=True)
+    if draw < COARSE + CROWDED + WITH_A_GIANT:
+        lengths[0] = LARGEST * rng.uniform(0.8, 1.3)
+    return SIDE, lengths if draw < 1 - EMPTY else []
+
+
+def _by_label(singles: Sequence[Example]) -> dict[str, list[Example]]:
+    kinds = defaultdict(list)
+    for example in singles:
+        kinds[example.labels[0]].append(example)
+    return kinds
+
+
+def _in_turns(kinds: dict[str, list[Example]], rng: Generator) -> Iterator[Example]:
+    """Without end: each label as often as any other, and all of a label's examples before any comes again."""
+    decks = [[kind[i] for i in rng.permutation(len(kind))] for kind in kinds.values()]
+    for turn in count():
+        yield from (decks[i][turn % len(decks[i])] for i in rng.permutation(len(decks)))

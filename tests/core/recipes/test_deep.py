@@ -1,0 +1,126 @@
+"""With the real weights, at a fraction of the usual effort."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+import skimage.data
+
+from foveate.core import boxes, examples, images, matching, model_file, training
+from foveate.core.errors import InvalidInput
+from foveate.core.images import Picture
+from foveate.core.recipes.deep import DeepRecipe
+from foveate.core.sensors import dinov2
+from tests import pictures
+from tests.pictures import LABELS
+
+pytestmark = pytest.mark.slow
+
+
+def learn(taught, effort, **options):
+    labels = tuple(sorted({label for example in taught for label in example.labels}))
+    return DeepRecipe(effort).learn(taught, labels, np.random.default_rng(0), **options)
+
+
+def right_and_wrong(detector, rgb, xyxy, labels):
+    hits = matching.match(detector.detect(Picture.of(rgb)), boxes.as_boxes(xyxy), labels) >= 0
+    return int(hits.sum()), int((~hits).sum())
+
+
+@pytest.fixture(scope="module")
+def model():
+    return training.train(pictures.cutout_examples(count=8), DeepRecipe(effort=0.4))
+
+
+def test_taught_from_cutouts_it_finds_new_objects_on_a_photo(model):
+    scene = pictures.scene(
+        np.random.default_rng(5), LABELS * 2, background=skimage.data.retina()[400:912, 400:912]
+    )
+    assert right_and_wrong(model.detector, scene.rgb, scene.xyxy, scene.labels) == (6, 0)
+    assert model.evaluation.ap50 > 0.85
+
+
+def test_an_object_that_fills_the_frame_gets_one_box(model):
+    rng = np.random.default_rng(1)
+    rgb = pictures.ground(rng, (800, 800))
+    box = pictures.paste(rgb, pictures.cutout(LABELS[1], rng, 760), 20, 20)
+    assert right_and_wrong(model.detector, rgb, box, LABELS[1:2]) == (1, 0)
+
+
+def test_crowded_objects_get_one_box_each_across_the_seams_of_tiles(model):
+    rng = np.random.default_rng(2)
+    rgb, labels = pictures.ground(rng, (2000, 600)), LABELS * 40
+    places = [(x, y) for x in range(0, 2000, 100) for y in range(0, 600, 100)]
+    xyxy = [
+        pictures.paste(rgb, pictures.cutout(label, rng, 100), *at)
+        for label, at in zip(labels, places, strict=True)
+    ]
+    right, wrong = right_and_wrong(model.detector, rgb, xyxy, labels)
+    assert right >= 110
+    assert wrong <= 4
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (8, 10_000), (300, 400)])
+def test_blank_and_noise_hold_nothing(model, shape):
+    noise = np.random.default_rng(0).integers(256, size=(*shape, 3), dtype=np.uint8)
+    for rgb in (noise, noise * 0):
+        assert len(model.detector.detect(Picture.of(rgb))) == 0
+
+
+def test_it_classifies_and_shows_its_gaze(model):
+    scene = pictures.scene(np.random.default_rng(3), LABELS[2:], (150, 150))
+    assert model.detector.labels[model.detector.classify(Picture.of(scene.rgb)).argmax()] == LABELS[2]
+    gaze = model.detector.attention.gaze(Picture.of(scene.rgb))
+    assert boxes.iou(scene.xyxy, gaze.windows.xyxy).max() > 0.6
+
+
+def test_its_file_names_the_weights_and_gives_the_same_detections(model):
+    data, picture = model_file.dump(model), Picture.of(pictures.scene(np.random.default_rng(4)).rgb)
+    assert model_file.load(data).detector.detect(picture).xyxy == pytest.approx(
+        model.detector.detect(picture).xyxy
+    )
+    with pytest.raises(InvalidInput, match="facebook/dinov2-small@ed25f3a"):
+        model_file.load(data.replace(b"dinov2-small@ed25f3a", b"dinov2-small@0000000"))
+
+
+def test_corrected_labels_are_learned_from_the_noted_views(monkeypatch):
+    photos, notes = pictures.photo_examples(4), {}
+    first = learn(photos, 0.25, notes=notes)
+    swap = dict(zip(LABELS, LABELS[1:] + LABELS[:1], strict=True))
+    corrected = [replace(photo, labels=tuple(swap[label] for label in photo.labels)) for photo in photos]
+    with monkeypatch.context() as patched:
+        patched.setattr(dinov2, "tokens", lambda *_: pytest.fail("a view was computed again"))
+        second = learn(corrected, 0.25, start=first, notes=notes)
+    scene = pictures.scene(np.random.default_rng(9))
+    assert right_and_wrong(first, scene.rgb, scene.xyxy, scene.labels) == (3, 0)
+    assert right_and_wrong(second, scene.rgb, scene.xyxy, [swap[label] for label in scene.labels]) == (3, 0)
+
+
+def test_pretrained_boxes_are_taken_on_for_a_cup_and_not_for_a_patch_of_its_table():
+    coffee, cup = skimage.data.coffee(), [170, 18, 412, 285]
+    detector = learn([examples.photo(pictures.jpeg(coffee), "cup", [cup], ["cup"])], 0.2)
+    assert detector.attention.proposer
+    found = detector.detect(Picture.of(cv2.flip(coffee, 1)), 0.1)
+    assert boxes.iou(found.xyxy[:1], boxes.as_boxes([188, 18, 430, 285])) > 0.8
+    table = examples.photo(pictures.jpeg(coffee), "table", [[500, 250, 570, 320]], ["wood"])
+    assert learn([table], 0.05).attention.proposer is None
+
+
+def test_images_labelled_as_a_whole_are_classified():
+    rng = np.random.default_rng(0)
+    grounds = {name: np.dstack([getattr(skimage.data, name)()] * 3) for name in ("brick", "grass", "gravel")}
+
+    def part(name, top):
+        left = rng.integers(350)
+        return grounds[name][top : top + 150, left : left + 150]
+
+    taught = [
+        examples.single(pictures.jpeg(part(name, top)), name, name, "window")
+        for name in grounds
+        for top in range(0, 150, 30)
+    ]
+    detector = learn(taught, 0.2)
+    for name in grounds:
+        shares = detector.classify(Picture.of(images.resize(part(name, 350), (300, 200))))
+        assert detector.labels[shares.argmax()] == name
