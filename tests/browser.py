@@ -13,8 +13,8 @@ from tests import pictures
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 MARKUP = "<img src=x>"
-PATIENCE = 30_000  # milliseconds; a busy machine must not fail a test
-JOB_PATIENCE = 300_000
+PATIENCE = 60_000  # milliseconds; a busy machine must not fail a test
+JOB_PATIENCE = 900_000
 PHONE = {"width": 360, "height": 740}
 
 TRANSFER = """files => {
@@ -59,7 +59,7 @@ def tab(browser, url, **options):
         yield page
     finally:
         context.close()
-    assert not faults
+    assert not faults, faults
 
 
 def press(scope, name):

@@ -18,11 +18,13 @@ export class Problem extends Error {
   }
 }
 
-/** For `catch`: turns a refusal with this status into null. */
-export const nullOn = (status) => (error) => {
-  if (error.status === status) return null;
-  throw error;
-};
+/** For `catch`: turns a refusal with one of these statuses into null. */
+export function nullOn(...statuses) {
+  return (error) => {
+    if (statuses.includes(error.status)) return null;
+    throw error;
+  };
+}
 
 /** A tag for paths, which keeps each value within one segment. */
 export function path(parts, ...values) {

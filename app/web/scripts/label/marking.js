@@ -14,6 +14,7 @@ export class Marking {
   #rows = new Map();
   #history = [];
   #lastLabel = "";
+  #offered = "";
 
   constructor(picture, name, boxes, labels, onChange) {
     Object.assign(this, { labels, onChange });
@@ -98,7 +99,7 @@ export class Marking {
     this.#changed();
   }
 
-  /** Rows that exist are kept, or the one being typed in would lose the focus. */
+  /** Only what has changed is touched: a row may hold the focus, and there may be hundreds. */
   #draw() {
     const marks = new Set(this.editor.marks);
     for (const [mark, row] of this.#rows) {
@@ -107,20 +108,23 @@ export class Marking {
     for (const mark of marks) {
       if (!this.#rows.has(mark)) this.#rows.set(mark, this.#list.appendChild(this.#row(mark)));
       const row = this.#rows.get(mark);
+      if (row.dataset.label === mark.label) continue;
+      row.dataset.label = row.querySelector("input").value = mark.label;
       row.style.setProperty("--colour", colourOf(mark.label));
-      row.querySelector("input").value = mark.label;
       this.editor.redraw(mark);
     }
     this.#highlight(this.editor.selected);
-    const known = this.#known();
-    fill(
-      this.suggestions,
-      known.map((value) => h("option", { value })),
-    );
-    fill(
-      this.#palette,
-      known.slice(0, QUICK_LABELS).map((label, index) => this.#quickLabel(label, index + 1)),
-    );
+    this.#offer(this.#known());
+  }
+
+  #offer(labels) {
+    const offered = JSON.stringify([labels, this.#lastLabel]);
+    if (offered === this.#offered) return;
+    this.#offered = offered;
+    const suggestions = labels.map((value) => h("option", { value }));
+    const buttons = labels.slice(0, QUICK_LABELS).map((label, index) => this.#quickLabel(label, index + 1));
+    fill(this.suggestions, suggestions);
+    fill(this.#palette, buttons);
   }
 
   #row(mark) {
@@ -165,5 +169,6 @@ export class Marking {
 
   #highlight(selected) {
     for (const [mark, row] of this.#rows) row.classList.toggle("selected", mark === selected);
+    this.#rows.get(selected)?.scrollIntoView({ block: "nearest" });
   }
 }

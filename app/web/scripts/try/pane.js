@@ -5,13 +5,12 @@ import { latestOnly } from "../http.js";
 import { button, field, select } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
 import { failure } from "../ui/notices.js";
-import { labelChip, place, stage } from "../ui/pictures.js";
+import { labelChip, place, stage, thinTags } from "../ui/pictures.js";
 import { count, duration, percent } from "../ui/words.js";
 import { correct } from "./correction.js";
 import { curlCommand, curlPanel } from "./curl.js";
 
 const MOST_LISTED = 100;
-const MOST_TAGGED = 40; // more tags than this would hide the picture
 const ATTENTION_LEGEND =
   "Bright is salient. The maps' peaks are the maxima; near ones merge into centroids; " +
   "each centroid gives a window, and only windows are named.";
@@ -27,6 +26,7 @@ export class Pane {
   #curl = curlPanel();
   #request = latestOnly();
   #answer = null;
+  #minimum; // the model's exact threshold, which the slider would round, until the slider is moved
 
   constructor(models, name, onChoose = () => {}) {
     this.models = models;
@@ -36,7 +36,11 @@ export class Pane {
       onChoose(this.model.name);
       this.show(this.subject, this.attending);
     };
-    this.slider = h("input", { type: "range", min: 0, max: 1, step: 0.01, oninput: () => this.#draw() });
+    this.slider = h("input", { type: "range", min: 0, max: 1, step: 0.01 });
+    this.slider.oninput = () => {
+      this.#minimum = this.slider.valueAsNumber;
+      this.#draw();
+    };
     const confidence = field("Minimum confidence", this.slider);
     confidence.firstChild.append(this.#level);
     const settings = h("div.card.settings", field("Model", this.chooser), confidence);
@@ -72,11 +76,11 @@ export class Pane {
   #resetSlider() {
     const number = Number(this.chooser.value.split("@")[1] ?? this.model.version);
     const { threshold } = this.model.versions.find(({ version }) => version === number);
-    this.slider.value = threshold;
+    this.slider.value = this.#minimum = threshold;
   }
 
   #draw() {
-    const minimum = this.slider.valueAsNumber;
+    const minimum = this.#minimum;
     this.#level.value = percent(minimum);
     this.slider.style.setProperty("--share", minimum);
     if (!this.#answer) return fill(this.#findings, h("p.muted", "No result."));
@@ -88,7 +92,7 @@ export class Pane {
     const rows = found
       .slice(0, MOST_LISTED)
       .map((each, index) => row(each, frames[index], () => teach(index)));
-    stage.classList.toggle("crowded", found.length > MOST_TAGGED);
+    thinTags(stage, frames.length);
     fill(stage, stage.firstChild, frames);
     fill(
       this.#findings,

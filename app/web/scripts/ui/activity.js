@@ -9,6 +9,8 @@ import { notice, skippedList, toast, withCode } from "./notices.js";
 import { count, duration, percent } from "./words.js";
 
 const POLL_MILLISECONDS = 500;
+const SERVER_AWAY = [0, 502, 503, 504]; // a job outlives a restart, so these are worth waiting out
+const ENDED_ALREADY = 409;
 const TITLES = { train: "Training", import: "Importing", index: "Indexing", relabel: "Labelling" };
 
 export class Activity {
@@ -60,9 +62,9 @@ export class Activity {
       while (!job.finished_at) {
         report(job.progress, job.stage);
         await sleep(POLL_MILLISECONDS);
-        const next = cancelling.aborted ? api.jobs.cancel(job.id) : api.jobs.get(job.id, this.signal);
-        // A job outlives a restart of the server, so keep asking.
-        job = (await next.catch(nullOn(0))) ?? { ...job, stage: "waiting for the server" };
+        if (cancelling.aborted) await api.jobs.cancel(job.id).catch(nullOn(ENDED_ALREADY, ...SERVER_AWAY));
+        const now = await api.jobs.get(job.id, this.signal).catch(nullOn(...SERVER_AWAY));
+        job = now ?? { ...job, stage: "waiting for the server" };
       }
     };
     await this.track(TITLES[job.kind], watch, { needsTab: false });

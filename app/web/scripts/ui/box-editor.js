@@ -2,7 +2,7 @@
 
 import { between, central, moved, stretched } from "../geometry.js";
 import { h } from "./dom.js";
-import { place, stage } from "./pictures.js";
+import { place, stage, thinTags } from "./pictures.js";
 
 const CORNERS = ["nw", "ne", "sw", "se"];
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
@@ -73,6 +73,7 @@ export class BoxEditor {
     frame.onpointerdown = (event) => event.shiftKey || this.#press(event, mark);
     this.#frames.set(mark, frame);
     this.element.append(frame);
+    thinTags(this.element, this.#frames.size);
     this.redraw(mark);
     return mark;
   }
@@ -81,6 +82,7 @@ export class BoxEditor {
     const frame = this.#frames.get(mark);
     this.#frames.delete(mark);
     frame.remove();
+    thinTags(this.element, this.#frames.size);
     if (mark === this.selected) this.select(null);
   }
 
