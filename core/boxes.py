@@ -47,7 +47,7 @@ def intersections(a: Boxes, b: Boxes) -> Floats:
 def iou(a: Boxes, b: Boxes) -> Floats:
     """Intersection over union, `(len(a), len(b))`."""
     shared = intersections(a, b)
-    return shared / np.maximum(areas(a)[:, None] + areas(b) - shared, np.float32(1e-6))
+    return np.asarray(shared / np.maximum(areas(a)[:, None] + areas(b) - shared, 1e-6), np.float32)
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,23 +2,25 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import cycle
+from itertools import cycle, islice
 
 import numpy as np
 from numpy.random import Generator
 
 from foveate.core import boxes, cores, evaluation, examples
-from foveate.core.arrays import Floats
 from foveate.core.boxes import Detections
 from foveate.core.datasets import clutter, collage
 from foveate.core.datasets.sprites import Sprite
-from foveate.core.detector import Detector
+from foveate.core.datasets.strangers import NO_LABEL, strangers
+from foveate.core.detector import Detector, Sighting
 from foveate.core.evaluation import Evaluation, Mistake
 from foveate.core.examples import Example
 from foveate.core.images import Detail, Picture
 
 SIDE = 512
-OBJECTS_A_SCENE, OBJECT_SIDES = 8, (72, 192)
+# With fewer labels than this, strangers fill the scene: most things in the world are none of a user's labels.
+OBJECTS_A_SCENE = 8
+SMALLEST, LARGEST = 72, 192
 FEWEST_SCENES, MOST_SCENES = 24, 56
 SCENES_A_LABEL = 2  # raises MOST_SCENES when there are many labels
 EMPTY_EVERY = 8
@@ -32,26 +34,27 @@ class Question:
     picture: Callable[[Detail | None], Picture]
     cutouts: Sequence[Example] | None = None
 
-    def answer(self, detector: Detector) -> tuple[Detections, Floats]:
-        """Uncalibrated, with the salience that calibration needs."""
+    def answer(self, detector: Detector) -> Sighting:
         if self.example.kind == "photo":
             return detector.sight(self.picture(detector.detail))
-        shares = detector.shares(self.picture(None))
-        return evaluation.classified(self.example, shares, detector.labels), np.ones(1, np.float32)
+        return detector.sight_whole(self.picture(None))
 
 
 def questions(held: Sequence[Example], rng: Generator) -> list[Question]:
     asked = [Question(example, example.picture) for example in held if example.kind != "cutout"]
     cutouts = [held[i] for i in rng.permutation(len(held)) if held[i].kind == "cutout"]
     if cutouts:
-        most = max(MOST_SCENES, SCENES_A_LABEL * len({cutout.labels for cutout in cutouts}))
-        deck = cycle(cutouts)
+        labels = len({cutout.labels for cutout in cutouts})
+        count = min(max(len(cutouts), FEWEST_SCENES), max(MOST_SCENES, SCENES_A_LABEL * labels))
+        strange, deck = max(0, OBJECTS_A_SCENE - labels), cycle(cutouts)
         hands = [
-            [next(deck) for _ in range(OBJECTS_A_SCENE if (n + 1) % EMPTY_EVERY else 0)]
-            for n in range(min(max(len(cutouts), FEWEST_SCENES), most))
+            list(islice(deck, OBJECTS_A_SCENE - strange if (n + 1) % EMPTY_EVERY else 0))
+            for n in range(count)
         ]
         with cores.parallel() as each:
-            asked += each(lambda draw: _composed(*draw), zip(hands, rng.spawn(len(hands)), strict=True))
+            asked += each(
+                lambda draw: _composed(draw[0], strange, draw[1]), zip(hands, rng.spawn(count), strict=True)
+            )
     return asked
 
 
@@ -78,14 +81,15 @@ def unanswered(held: Sequence[Example], labels: tuple[str, ...]) -> Evaluation:
     return evaluation.evaluate(held, [nothing] * len(held), 1)
 
 
-def _composed(hand: Sequence[Example], rng: Generator) -> Question:
-    sides = np.sort(np.exp(rng.uniform(*np.log(OBJECT_SIDES), len(hand))))[::-1]
-    objects = [(Sprite.of(cutout, i), side) for i, (cutout, side) in enumerate(zip(hand, sides, strict=True))]
+def _composed(hand: Sequence[Example], strange: int, rng: Generator) -> Question:
+    sprites = [Sprite.of(cutout, i) for i, cutout in enumerate(hand)] + list(islice(strangers(rng), strange))
+    sides = np.sort(np.exp(rng.uniform(np.log(SMALLEST), np.log(LARGEST), len(sprites))))[::-1]
+    objects = zip([sprites[i] for i in rng.permutation(len(sprites))], sides, strict=True)
     made = collage.compose(clutter.background(clutter.bundled_photos(), SIDE, rng), objects, False, rng)
-    shown = [hand[sprite.label_id] for sprite in made.sprites]
-    scene = examples.in_memory(
-        made.rgb, boxes.clip(made.xyxy, SIDE, SIDE), [cutout.labels[0] for cutout in shown]
-    )
+    own = [i for i, sprite in enumerate(made.sprites) if sprite.label_id != NO_LABEL]
+    shown = [hand[made.sprites[i].label_id] for i in own]
+    xyxy = boxes.clip(made.xyxy[own], SIDE, SIDE)
+    scene = examples.in_memory(made.rgb, xyxy, [cutout.labels[0] for cutout in shown])
     return Question(scene, lambda _: Picture.of(made.rgb), shown)
 
 

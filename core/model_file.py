@@ -1,6 +1,7 @@
 """A model as one file: safetensors, with a JSON manifest as its tensor `manifest`. It holds only data."""
 
 import json
+from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar
 
@@ -16,6 +17,8 @@ FORMAT_VERSION = 1
 SUFFIX = ".safetensors"
 
 T = TypeVar("T")
+
+_adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def dump(value: object) -> bytes:
@@ -50,8 +53,3 @@ def parse(data: bytes, kind: type[T]) -> T:
 
 def load(data: bytes) -> Model:
     return parse(data, Model)
-
-
-@cache
-def _adapter(kind: type[Any]) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)

@@ -63,5 +63,5 @@ class Suppression:
 
 def _overlaps(a: Boxes, b: Boxes) -> tuple[Floats, Floats]:
     """The shared area of each pair, over their union and over the smaller one."""
-    shared, first, second = boxes.intersections(a, b), boxes.areas(a)[:, None] + 1e-3, boxes.areas(b) + 1e-3
-    return shared / (first + second - shared), shared / np.minimum(first, second)
+    smaller = np.minimum(boxes.areas(a)[:, None], boxes.areas(b))
+    return boxes.iou(a, b), np.asarray(boxes.intersections(a, b) / np.maximum(smaller, 1e-6), np.float32)

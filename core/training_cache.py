@@ -14,7 +14,7 @@ from foveate.core import model_file
 from foveate.core.detector import Detector
 from foveate.core.errors import InvalidInput
 from foveate.core.examples import Example
-from foveate.core.recipes.protocol import Notes
+from foveate.core.recipes.protocol import EVERY_EXAMPLE, Notes
 
 MOST_CHANGED = 1 / 3  # of the examples; past it, going on from an earlier detector is no longer as good
 
@@ -62,7 +62,11 @@ class Cache:
             return
         ids = {example.id for example in examples}
         length = len(next(iter(ids)))
-        kept = {key: note.copy("C") for key, note in notes.items() if key[:length] in ids}
+        kept = {
+            key: note.copy("C")
+            for key, note in notes.items()
+            if key[:length] in ids or key.startswith(EVERY_EXAMPLE)
+        }
         with suppress(OSError):  # a full disk must not cost the user the model that was just trained
             self.folder.mkdir(parents=True, exist_ok=True)
             for part, data in ("notes", safetensors.numpy.save(kept)), ("folds", model_file.dump(attempts)):

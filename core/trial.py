@@ -6,10 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from foveate.core import cores, evaluation, exam, holdout, matching
-from foveate.core.arrays import Floats, Indices
-from foveate.core.boxes import Detections
-from foveate.core.calibration import Calibration
-from foveate.core.detector import Detector
+from foveate.core.arrays import Indices
+from foveate.core.detector import Detector, Sighting
 from foveate.core.evaluation import Evaluation
 from foveate.core.examples import Example
 from foveate.core.holdout import Fold
@@ -77,7 +75,7 @@ def run(recipe: Recipe, syllabus: Syllabus, cache: Cache, progress: Progress) ->
     attempts: list[Attempt] = []
     held: list[Example] = []
     asked: list[exam.Question] = []
-    answers: list[tuple[Detections, Floats]] = []
+    answers: list[Sighting] = []
     for n, fold in enumerate(folds):
         step = span(progress, n / len(folds), (n + 1) / len(folds))
         start = earlier[n] if n < len(earlier) and earlier[n].suits(syllabus.chosen(fold.train)) else None
@@ -85,6 +83,8 @@ def run(recipe: Recipe, syllabus: Syllabus, cache: Cache, progress: Progress) ->
             folds[n] = fold = unseen
         else:
             start = None
+        if not (n or start):
+            notes.clear()  # they were made by detectors that are given up
         taught, rng = syllabus.chosen(fold.train), np.random.default_rng([syllabus.seed, n])
         detector = recipe.learn(
             taught,
@@ -104,19 +104,17 @@ def run(recipe: Recipe, syllabus: Syllabus, cache: Cache, progress: Progress) ->
         answers += _answers(detector, questions, span(step, LEARNING_SHARE, 1))
 
     detector, examples = attempts[0].detector, [question.example for question in asked]
-    if detector.calibration and answers:
-        detector = replace(detector, calibration=_fitted(detector.calibration, examples, answers))
-    found = [detector.calibrated(*answer) for answer in answers]
-    if detector.calibration:
-        detector = replace(detector, threshold=evaluation.best_threshold(examples, found, detector.threshold))
+    detector = _calibrated(detector, examples, answers)
+    found = [
+        detector.detections(answer, runners_up=example.kind == "photo" and detector.threshold > 0)
+        for example, answer in zip(examples, answers, strict=True)
+    ]
     scores = exam.marks(held, asked, found, detector.threshold, syllabus.labels)
     is_whole = len(folds[0].train) == len(holdout.trainable(syllabus.examples))
     return Trial(recipe, detector, scores, Attempts(tuple(attempts), syllabus.seed), notes, is_whole)
 
 
-def _answers(
-    detector: Detector, asked: Sequence[exam.Question], progress: Progress
-) -> list[tuple[Detections, Floats]]:
+def _answers(detector: Detector, asked: Sequence[exam.Question], progress: Progress) -> list[Sighting]:
     answers = []
     with cores.parallel() as each:
         for answer in each(lambda question: question.answer(detector), asked):
@@ -125,14 +123,20 @@ def _answers(
     return answers
 
 
-def _fitted(
-    calibration: Calibration, examples: Sequence[Example], answers: Sequence[tuple[Detections, Floats]]
-) -> Calibration:
+def _calibrated(detector: Detector, examples: Sequence[Example], answers: Sequence[Sighting]) -> Detector:
+    """With the calibration that fits its answers, and the threshold that is then best."""
+    if not (detector.calibration and answers):
+        return detector
     shares, salience, right = [], [], []
-    for example, (found, salient) in zip(examples, answers, strict=True):
-        hit = matching.match(found, example.xyxy, example.labels) >= 0
-        counted = hit | ~matching.in_crowd(found.xyxy, example.crowds)
-        shares.append(found.confidence[counted])
-        salience.append(salient[counted])
+    for example, answer in zip(examples, answers, strict=True):
+        hit = matching.match(detector.detections(answer), example.xyxy, example.labels) >= 0
+        counted = hit | ~matching.in_crowd(answer.xyxy, example.crowds)
+        shares.append(answer.shares.max(1)[counted])
+        salience.append(answer.salience[counted])
         right.append(hit[counted])
-    return calibration.fitted(np.concatenate(shares), np.concatenate(salience), np.concatenate(right))
+    fitted = detector.calibration.fitted(
+        np.concatenate(shares), np.concatenate(salience), np.concatenate(right)
+    )
+    detector = replace(detector, calibration=fitted)
+    found = [detector.detections(answer) for answer in answers]
+    return replace(detector, threshold=evaluation.best_threshold(examples, found, detector.threshold))

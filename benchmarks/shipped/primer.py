@@ -78,7 +78,7 @@ def with_limbs(rgba: Pixels, rng: Generator) -> Pixels:
         colour, width = [*body[row, column, :3].tolist(), 255], int(rng.integers(2, 11))
         cv2.polylines(canvas, [np.array([root, knee, tip], np.int32)], False, colour, width)
         if rng.random() < 0.4:
-            knob = cv2.RotatedRect(tip.tolist(), rng.uniform((6, 10), (14, 50)).tolist(), rng.uniform(0, 180))
+            knob = (tip.tolist(), rng.uniform((6, 10), (14, 50)).tolist(), rng.uniform(0, 180))
             cv2.ellipse(canvas, knob, colour, cv2.FILLED)
     whole = Image.fromarray(canvas)
     whole.alpha_composite(Image.fromarray(body), (int(corner[0]), int(corner[1])))

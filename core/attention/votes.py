@@ -67,7 +67,7 @@ class Targets:
         """Of cross-entropy on the logits, and of a smoothed absolute error on the box."""
         errors = np.clip((outputs - self.votes) * 10, -1, 1)
         errors[..., : OFFSET.start] = sigmoid(outputs[..., : OFFSET.start]) - self.votes[..., : OFFSET.start]
-        return errors * self.weights
+        return np.asarray(errors * self.weights, np.float32)
 
 
 def peaks(votes: Floats, least: float) -> Indices:

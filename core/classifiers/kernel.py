@@ -16,7 +16,7 @@ from foveate.core.graph import Graph, Session, Value, scalar
 from foveate.core.learning.losses import softmax
 
 COMPONENTS = 224
-ANCHORS = 2048
+FEWEST_ANCHORS, MOST_ANCHORS = 768, 2048
 WHITENING = 0.23  # 0 keeps each component's variance and 0.5 evens them out
 SHARPNESS = 0.8  # raising it makes an anchor speak only for windows very like it
 RIDGE = 0.03
@@ -53,7 +53,8 @@ class KernelClassifier:
 
     def name(self, beliefs: Floats, salience: Floats) -> Floats:
         scores = [self._scores(beliefs[i : i + BLOCK])[0] for i in range(0, len(beliefs), BLOCK)]
-        return softmax(np.concatenate(scores or [self.weights[:0]]) * np.float32(LOGIT_SCALE))[:, :-1]
+        logits = np.concatenate(scores or [self.weights[:0]]) * np.float32(LOGIT_SCALE)
+        return softmax(logits)[:, :-1]
 
     @cached_property
     def _scores(self) -> Session:
@@ -74,7 +75,9 @@ def learn(beliefs: Floats, label_ids: Indices, labels: int, rng: Generator) -> K
     order = _in_turns(label_ids, rng)
     mean, projection = _components(beliefs[order[:MOST_ANALYSED]], rng)
     graph = Graph()
-    anchors = graph.compile(_emit_points(graph, mean, projection))(beliefs[order[:ANCHORS]])[0]
+    anchors = graph.compile(_emit_points(graph, mean, projection))(
+        beliefs[order[: np.clip(len(order) // 2, FEWEST_ANCHORS, MOST_ANCHORS)]]
+    )[0]
     weights = np.zeros((len(anchors), labels + 1), np.float32)
     blank = KernelClassifier(mean, projection.astype(np.float16), anchors.astype(np.float16), weights)
 

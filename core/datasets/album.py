@@ -11,6 +11,7 @@ from foveate.core import boxes, images
 from foveate.core.arrays import Pixels
 from foveate.core.attention.pyramid import LARGEST, Pyramid
 from foveate.core.boxes import Boxes
+from foveate.core.chance import any_of
 from foveate.core.datasets import collage, scenes
 from foveate.core.datasets.scenes import Scene
 from foveate.core.examples import Example
@@ -41,7 +42,7 @@ class Album:
         ]
 
     def scene(self, side: int, mirror: bool, rng: Generator) -> Scene:
-        photo = self.photos[rng.integers(len(self.photos))]
+        photo = any_of(self.photos, rng)
         middle, scale = self._viewpoint(photo, side, rng)
         linear = cv2.getRotationMatrix2D((0, 0), rng.normal(0, TURN_DEGREES), scale)[:, :2]
         linear *= (-1 if mirror and rng.random() < 0.5 else 1) * np.exp(rng.normal(0, collage.STRETCH)), 1
@@ -66,7 +67,7 @@ class Album:
                 polygons = [(polygon @ linear.T + shift).astype(np.int32) for polygon in photo.outlines[i]]
                 cv2.fillPoly(owners, polygons, number)
             else:
-                oval = cv2.RotatedRect(boxes.centres(xyxy[i]).tolist(), boxes.extents(xyxy[i]).tolist(), 0)
+                oval = boxes.centres(xyxy[i]).tolist(), boxes.extents(xyxy[i]).tolist(), 0
                 cv2.ellipse(owners, oval, number, cv2.FILLED)
         label_ids = np.array([self._ids[photo.labels[i]] for i in shown], np.int64)
         relit = collage.relit(np.asarray(rgb, np.uint8), rng)

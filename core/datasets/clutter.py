@@ -9,9 +9,10 @@ import numpy as np
 from numpy.random import Generator
 
 from foveate.core.arrays import Pixels
+from foveate.core.chance import any_of
 from foveate.core.images import decode
 
-# The photos inside scikit-image's wheel; the rest of its data would need a download.
+# The public-domain and CC0 photos inside scikit-image's wheel; the rest of its data would need a download.
 BUNDLED_PHOTOS = (
     "astronaut.png",
     "brick.png",
@@ -22,13 +23,10 @@ BUNDLED_PHOTOS = (
     "gravel.png",
     "hubble_deep_field.jpg",
     "ihc.png",
-    "motorcycle_left.png",
-    "motorcycle_right.png",
-    "page.png",
     "rocket.jpg",
     "text.png",
 )
-# Plain, clouds, photos and dead leaves. Thin parts are learned on the easy ones; on the hard ones they drown.
+# Plain, clouds, photos and dead leaves. Thin parts are learned on the easy ones, and drown on the others.
 SHARES = 0.14, 0.32, 0.32, 0.22
 
 
@@ -39,7 +37,7 @@ def bundled_photos() -> list[Pixels]:
 
 
 def plain(side: int, rng: Generator) -> Pixels:
-    """One colour: a grey, any other, white, or most often the black that transparency turns into."""
+    """One colour, most often the black that transparency turns into."""
     colours = [
         np.zeros(3),
         np.zeros(3),
@@ -47,7 +45,7 @@ def plain(side: int, rng: Generator) -> Pixels:
         np.full(3, rng.integers(256)),
         rng.integers(256, size=3),
     ]
-    return np.tile(colours[rng.integers(len(colours))].astype(np.uint8), (side, side, 1))
+    return np.tile(any_of(colours, rng).astype(np.uint8), (side, side, 1))
 
 
 def clouds(side: int, rng: Generator) -> Pixels:
@@ -57,16 +55,16 @@ def clouds(side: int, rng: Generator) -> Pixels:
         int
     ):
         knots = rng.standard_normal((grain, grain, 3), np.float32)
-        total += cv2.resize(knots, (side, side), interpolation=cv2.INTER_CUBIC)
+        total += np.asarray(cv2.resize(knots, (side, side), interpolation=cv2.INTER_CUBIC), np.float32)
     total *= np.float32(rng.uniform(15, 70) / total[::4, ::4].std())
     return _muted(np.clip(total + np.float32(rng.uniform(70, 180)), 0, 255).astype(np.uint8), rng)
 
 
-def photo(photos: Sequence[Pixels], side: int, rng: Generator) -> Pixels:
+def photo(photos: Sequence[Pixels], side: int, rng: Generator, closer: float = 1) -> Pixels:
     """A part of one of `photos` at some zoom, mostly upright, often recoloured."""
-    source = photos[rng.integers(len(photos))]
+    source = any_of(photos, rng)
     height, width = source.shape[:2]
-    zoom = side / (min(height, width) * rng.uniform(0.5, 1.5))
+    zoom = closer * side / (min(height, width) * rng.uniform(0.5, 1.5))
     angle = 90 * rng.integers(4) + rng.normal(0, 12)
     middle = rng.uniform(0.25, 0.75, 2) * (width, height)
     matrix = cv2.getRotationMatrix2D(tuple(middle), angle, zoom)
@@ -85,16 +83,12 @@ def dead_leaves(photos: Sequence[Pixels], side: int, rng: Generator) -> Pixels:
     for extent in np.sort(side * np.exp(rng.uniform(-3.5, 0, rng.integers(5, 50))))[::-1]:
         size = extent, extent * np.exp(rng.uniform(-3, 0))
         angle = lean + 90 * rng.integers(2) if rng.random() < 0.7 else rng.uniform(0, 180)
-        leaf = cv2.RotatedRect(tuple(rng.uniform(0, side, 2)), size, angle)
         mask = np.zeros((side, side), np.uint8)
-        if rng.random() < 0.25:
-            cv2.ellipse(mask, leaf, 255, cv2.FILLED)
-        else:
-            cv2.fillConvexPoly(mask, cv2.boxPoints(leaf).astype(np.int32), 255)
-        sheet = sheets[rng.integers(len(sheets))]
+        fill(mask, (rng.uniform(0, side, 2).tolist(), size, angle), oval=rng.random() < 0.25)
+        sheet = any_of(sheets, rng)
         if rng.random() < 0.5:
             colour = sheet[tuple(rng.integers(side, size=2))] * 0.85
-            sheet = cv2.transform(sheet, np.c_[np.eye(3) * 0.15, colour])
+            sheet = np.asarray(cv2.transform(sheet, np.c_[np.eye(3) * 0.15, colour]), np.uint8)
         cv2.copyTo(sheet, mask, image)
     return np.asarray(cv2.GaussianBlur(image, (3, 3), rng.uniform(0.4, 0.8)), np.uint8)
 
@@ -103,6 +97,14 @@ def background(photos: Sequence[Pixels], side: int, rng: Generator) -> Pixels:
     """A square of any kind."""
     kinds = plain, clouds, partial(photo, photos), partial(dead_leaves, photos)
     return kinds[rng.choice(len(kinds), p=SHARES)](side, rng)
+
+
+def fill(mask: Pixels, shape: tuple[Sequence[float], Sequence[float], float], *, oval: bool) -> None:
+    """Draw an oval or a bar with this centre, size and angle in degrees."""
+    if oval:
+        cv2.ellipse(mask, shape, 255, cv2.FILLED)
+    else:
+        cv2.fillConvexPoly(mask, cv2.boxPoints(shape).astype(np.int32), 255)
 
 
 def _muted(image: Pixels, rng: Generator) -> Pixels:

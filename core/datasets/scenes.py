@@ -54,7 +54,10 @@ class Scene:
         def flipped(xyxy: Boxes) -> Boxes:
             return boxes.as_boxes(xyxy[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (len(self.rgb), 0) * 2)
 
-        rgb, owners = np.asarray(cv2.flip(self.rgb, 1)), np.asarray(cv2.flip(self.owners, 1))
+        rgb, owners = (
+            np.asarray(cv2.flip(self.rgb, 1), np.uint8),
+            np.asarray(cv2.flip(self.owners, 1), np.uint16),
+        )
         return replace(self, rgb=rgb, owners=owners, xyxy=flipped(self.xyxy), vague=flipped(self.vague))
 
 

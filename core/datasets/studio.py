@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, zip_longest
+from itertools import chain, cycle, islice, zip_longest
 from typing import Self
 
 import numpy as np
@@ -11,13 +11,15 @@ from numpy.random import Generator
 from foveate.core import boxes, cores, images
 from foveate.core.arrays import Pixels
 from foveate.core.attention.pyramid import STEP, Pyramid
+from foveate.core.chance import any_of
 from foveate.core.datasets import clutter, collage, scenes
 from foveate.core.datasets.album import Album
 from foveate.core.datasets.scenes import SCENE_SIDE, Scene
 from foveate.core.datasets.sprites import Sprite, may_mirror
+from foveate.core.datasets.strangers import strangers
 from foveate.core.examples import Example
 
-BACKGROUNDS = 200
+BACKGROUNDS, STRANGERS = 200, 800
 SMALL_SIDES, SMALL_SHARE = (32, 64, 64, 96, 128), 0.12
 MOST_SPRITES = 10_000  # 800 MB
 MOST_PHOTOS_STUDIED = 100  # for backgrounds, and to decide on mirroring
@@ -73,13 +75,17 @@ class Studio:
             return self.album.scene(side, self.mirror, rng)
         return self.pasted(self._any_sprites(rng), rng, side)
 
-    def empty_scenes(self, count: int, rng: Generator) -> list[Scene]:
-        """Clutter alone, at full size and as the top of a pyramid sees it."""
-        return [self.pasted(iter(()), rng, side) for side in (SCENE_SIDE, SCENE_SIDE // STEP) * (count // 2)]
+    def negatives(self, empty: int, strange: int, rng: Generator) -> list[Scene]:
+        """Clutter alone, half of it as the top of a pyramid sees it, and clutter with strangers."""
+        sides = (SCENE_SIDE, SCENE_SIDE // STEP) * (empty // 2)
+        cast = cycle(islice(strangers(rng), STRANGERS))
+        return [self.pasted(iter(()), rng, side) for side in sides] + [
+            self.pasted(cast, rng) for _ in range(strange)
+        ]
 
     def pasted(self, sprites: Iterator[Sprite], rng: Generator, side: int = SCENE_SIDE) -> Scene:
         """Clutter, with the next few of `sprites` on it."""
-        ground = images.fit(self.backgrounds[rng.integers(len(self.backgrounds))], side)
+        ground = images.fit(any_of(self.backgrounds, rng), side)
         objects = [(sprite, size) for size, sprite in zip(scenes.sizes(side, rng), sprites, strict=False)]
         made = collage.compose(ground, objects, self.mirror, rng)
         label_ids = np.array([sprite.label_id for sprite in made.sprites], np.int64)
@@ -89,5 +95,5 @@ class Studio:
     def _any_sprites(self, rng: Generator) -> Iterator[Sprite]:
         """Each label is as likely as any other."""
         while self.sprites:
-            kind = self.sprites[rng.integers(len(self.sprites))]
-            yield kind[rng.integers(len(kind))]
+            kind = any_of(self.sprites, rng)
+            yield any_of(kind, rng)

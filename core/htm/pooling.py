@@ -13,7 +13,7 @@ def flat(graph: Graph, maps: Value) -> Value:
 
 
 def on_grid(graph: Graph, maps: Value, side: int, grid: int, span: float = 1) -> Value:
-    """Gaussian means of `side` × `side` cells, on a coarser grid over their middle `span`: `(n, channels, grid²)`."""
+    """Gaussian means of `side`² cells, on a coarser grid over their middle `span`: `(n, channels, grid²)`."""
     places = ((np.arange(side)[:, None] + 0.5) / side - 0.5) / span + 0.5
     weights = np.exp(-0.5 * ((places * grid - np.arange(grid) - 0.5) / BLUR) ** 2)
     weights /= weights.sum(0)
@@ -21,7 +21,7 @@ def on_grid(graph: Graph, maps: Value, side: int, grid: int, span: float = 1) ->
 
 
 def together(graph: Graph, maps: Value, shares: Value, channels: int) -> Value:
-    """Which beliefs rise together: the signed root of each pair's covariance, with cells weighted by `shares`."""
+    """Which beliefs rise together: the signed root of each pair's covariance, over cells' `shares`."""
     mean = graph.op("ReduceSum", graph.op("Mul", maps, shares), np.array([2]))
     centred = graph.op("Sub", maps, mean)
     matrix = graph.op(

@@ -15,6 +15,7 @@ from foveate.core.attention.pyramid import Pyramid
 from foveate.core.calibration import Calibration
 from foveate.core.classifiers import kernel
 from foveate.core.datasets.scenes import Scene
+from foveate.core.datasets.strangers import NO_LABEL
 from foveate.core.datasets.studio import Studio
 from foveate.core.detector import Detector
 from foveate.core.examples import Example
@@ -25,7 +26,7 @@ from foveate.core.htm.whitened import Plan
 from foveate.core.progress import Progress, silent, span
 from foveate.core.recipes import finding
 from foveate.core.recipes.finding import Effort, Finder
-from foveate.core.recipes.naming import GROUND, Onlooker
+from foveate.core.recipes.naming import Onlooker
 from foveate.core.recipes.protocol import Notes
 from foveate.core.suppression import Suppression
 
@@ -39,10 +40,11 @@ FROM_NOTHING = Effort(glance_steps=1500, fixation_steps=1000, rate=0.04, recolou
 ON_CUTOUTS = Effort(glance_steps=700, fixation_steps=300, rate=0.007, recolour=0.2)
 ON_PHOTOS = Effort(glance_steps=450, fixation_steps=200, rate=0.02, recolour=0)
 ON_MORE_PHOTOS = Effort(glance_steps=150, fixation_steps=60, rate=0.008, recolour=0)
-SCENES, EMPTY_SCENES = 800, 240
-FULL_EFFORT_OBJECTS, LEAST_EFFORT = 200, 0.3  # fewer objects are learned in fewer scenes and steps
+SCENES, EMPTY_SCENES, STRANGE_SCENES = 800, 160, 300
+# Fewer objects than these are learned in fewer scenes and steps. In photos the ground must be learned too.
+CUTOUTS, PHOTO_OBJECTS, LEAST_EFFORT = 600, 60, 0.12
 VIEWS, FEWEST_VIEWS, MOST_VIEWS = 8, 1500, 30_000  # of each cut-out or whole image, and in all
-# Until held-out examples say otherwise. With calibrated confidences, F1 peaks at a threshold of half its value.
+# Until held-out examples say otherwise. With calibrated confidences, F1 peaks at half its own value.
 THRESHOLD = 0.35
 
 
@@ -74,9 +76,8 @@ class FastRecipe:
         objects = sum(len(example.labels) for example in examples)
         wholes = [example for example in examples if example.kind == "window"]
         mostly_whole = 2 * len(wholes) > objects
-        share = (
-            LEAST_EFFORT if mostly_whole else np.clip(np.sqrt(objects / FULL_EFFORT_OBJECTS), LEAST_EFFORT, 1)
-        )
+        full_effort = PHOTO_OBJECTS if studio.photo_share else CUTOUTS
+        share = LEAST_EFFORT if mostly_whole else float(np.clip(objects / full_effort, LEAST_EFFORT, 1))
 
         attention, memory = (start.attention, start.memory) if start else (None, None)
         scenes: list[Scene] = []
@@ -96,15 +97,20 @@ class FastRecipe:
         onlooker, naming = Onlooker(attention, memory, studio), span(progress, 0.6 if scenes else 0.1, 0.9)
         views = int(np.clip(VIEWS * objects, FEWEST_VIEWS, MOST_VIEWS))
         pasted = FEWEST_VIEWS // 2 if mostly_whole else views
-        as_found = scenes if studio.photo_share else studio.empty_scenes(EMPTY_SCENES, rng)
+        notes = {} if notes is None or studio.photo_share else notes
+        # The more labels there are, the better each shows what the others are not.
+        strange = STRANGE_SCENES // len(labels)
         glimpses = [
-            *onlooker.of_sprites(pasted, {} if notes is None else notes, rng, span(naming, 0, 0.6)),
-            *onlooker.of_scenes(as_found, rng, span(naming, 0.6, 0.8)),
-            *onlooker.of_wholes(wholes, labels, max(2, views // objects), rng, span(naming, 0.8, 1)),
+            *onlooker.of_sprites(pasted, notes, rng, span(naming, 0, 0.6)),
+            *onlooker.of_negatives(EMPTY_SCENES, strange, notes, rng, span(naming, 0.6, 0.7)),
+            *onlooker.of_scenes(scenes if studio.photo_share else [], rng, span(naming, 0.7, 0.85)),
+            *onlooker.of_wholes(wholes, labels, max(2, views // objects), rng, span(naming, 0.85, 1)),
         ]
         progress(0.9, "fitting the classifier")
         beliefs = np.array([glimpse.beliefs for glimpse in glimpses], np.float32)
-        label_ids = np.array([len(labels) if each.label_id == GROUND else each.label_id for each in glimpses])
+        label_ids = np.array(
+            [len(labels) if each.label_id == NO_LABEL else each.label_id for each in glimpses]
+        )
         classifier = kernel.learn(beliefs, label_ids, len(labels), rng)
         suppression = Suppression.for_examples(examples)
         return Detector(labels, attention, memory, classifier, THRESHOLD, Calibration(), suppression)

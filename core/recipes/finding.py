@@ -11,6 +11,7 @@ from foveate.core import boxes
 from foveate.core.arrays import Floats, Pixels
 from foveate.core.attention import fixation, learned, votes
 from foveate.core.boxes import Boxes
+from foveate.core.chance import any_of
 from foveate.core.datasets.scenes import SCENE_SIDE, Scene
 from foveate.core.graph import Graph
 from foveate.core.htm import whitened
@@ -75,7 +76,7 @@ def learn(
         return start
 
     def varied(pool: Sequence[Scene], rng: Generator) -> Scene:
-        scene = pool[rng.integers(len(pool))]
+        scene = any_of(pool, rng)
         if mirror and rng.random() < 0.5:
             scene = scene.mirrored()
         if rng.random() < effort.recolour:
@@ -121,7 +122,8 @@ def jittered(xyxy: Boxes, rng: Generator) -> Boxes:
 def _glance_lesson(scene: Scene) -> tuple[Pixels, Loss]:
     cells = (len(scene.rgb) // learned.CELL,) * 2
     figure = cv2.resize((scene.owners > 0).astype(np.float32), cells, interpolation=cv2.INTER_AREA)
-    targets = votes.Targets.of(scene.xyxy / learned.CELL, scene.vague / learned.CELL, np.asarray(figure))
+    xyxy, vague = (boxes.as_boxes(each / learned.CELL) for each in (scene.xyxy, scene.vague))
+    targets = votes.Targets.of(xyxy, vague, np.asarray(figure, np.float32))
     return scene.rgb[None], targets.gradient
 
 

@@ -18,27 +18,28 @@ from foveate.core.attention.pyramid import TYPICAL
 from foveate.core.datasets import collage
 from foveate.core.datasets.scenes import Scene
 from foveate.core.datasets.sprites import Sprite
+from foveate.core.datasets.strangers import NO_LABEL
 from foveate.core.datasets.studio import Studio
 from foveate.core.examples import Example
 from foveate.core.progress import Progress
 from foveate.core.recipes.finding import jittered
-from foveate.core.recipes.protocol import Notes
+from foveate.core.recipes.protocol import EVERY_EXAMPLE, Notes
 from foveate.core.seams import Memory, Windows
 
-GROUND = -1
 RIGHT, WRONG = 0.55, 0.35  # a window's IoU with an object; between the two it teaches nothing
 MOST_OBJECTS, MOST_GROUND = 16, 4  # windows of one scene
 SPRITES_A_TASK = 64
 ON_BLACK_EVERY = 6
 LEAST_CROP = 0.7  # of the sides of an image that is labelled as a whole
 WHOLE_SIDE = 256
+NOBODY = "-"
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
 class Glimpse:
-    """One window. `label_id` may be `GROUND`; `source` is the id of the example that it is kept with."""
+    """One window. `label_id` may be `NO_LABEL`; `source` is the id of the example that it is kept with."""
 
     beliefs: Floats
     label_id: int
@@ -72,15 +73,24 @@ class Onlooker:
 
         pages = defaultdict(list)
         for glimpse in _gathered(play, hands, rng, progress):
-            pages[self._page(glimpse.source, glimpse.label_id == GROUND)].append(glimpse.beliefs)
+            pages[self._page(glimpse.source, glimpse.label_id == NO_LABEL)].append(glimpse.beliefs)
         for page, rows in pages.items():
             notes[page] = np.array([*notes.get(page, ()), *rows], np.float16)
         return [
             Glimpse(beliefs, label_id, sprite.source)
             for sprite in chain(*self.studio.sprites)
-            for label_id in (sprite.label_id, GROUND)
-            for beliefs in notes.get(self._page(sprite.source, label_id == GROUND), ())
+            for label_id in (sprite.label_id, NO_LABEL)
+            for beliefs in notes.get(self._page(sprite.source, label_id == NO_LABEL), ())
         ]
+
+    def of_negatives(
+        self, empty: int, strange: int, notes: Notes, rng: Generator, progress: Progress
+    ) -> list[Glimpse]:
+        """What draws attention in so many scenes of clutter, and of strangers."""
+        if (page := self._page(EVERY_EXAMPLE, ground=True)) not in notes:
+            found = self.of_scenes(self.studio.negatives(empty, strange, rng), rng, progress)
+            notes[page] = np.array([glimpse.beliefs for glimpse in found], np.float16)
+        return [Glimpse(beliefs, NO_LABEL, EVERY_EXAMPLE) for beliefs in notes[page]]
 
     def of_scenes(self, scenes: Sequence[Scene], rng: Generator, progress: Progress) -> list[Glimpse]:
         return _gathered(self._in_scene, scenes, rng, progress)
@@ -143,7 +153,7 @@ class Onlooker:
             if overlap.max(initial=0) >= RIGHT:
                 yield Glimpse(row, int(scene.label_ids[overlap.argmax()]), scene.sources[overlap.argmax()])
             elif overlap.max(initial=0) < WRONG and not doubt:
-                yield Glimpse(row, GROUND, scene.sources[0] if scene.sources else "")
+                yield Glimpse(row, NO_LABEL, scene.sources[0] if scene.sources else NOBODY)
 
     @cached_property
     def _key(self) -> str:

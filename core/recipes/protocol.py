@@ -13,6 +13,9 @@ from foveate.core.progress import Progress
 Notes = dict[str, NDArray[Any]]
 """What a recipe computed about single examples, for its next run. Each key starts with an example's id."""
 
+EVERY_EXAMPLE = "*"
+"""Starts the key of a note that belongs to no one example."""
+
 
 class Recipe(Protocol):
     most_folds: ClassVar[int]

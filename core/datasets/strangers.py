@@ -1,0 +1,50 @@
+"""Objects of no label. Without them, a model with few labels would claim anything that stands out."""
+
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from foveate.core.arrays import Pixels
+from foveate.core.datasets import clutter
+from foveate.core.datasets.sprites import Sprite, trimmed
+
+NO_LABEL = -1
+SIDE = 96
+CLOSER = 2.5
+MOST_PARTS = 5
+LEAST_AREA = 0.03  # of the square
+
+
+def strangers(rng: Generator) -> Iterator[Sprite]:
+    """Endless shapes, each cut from one of the bundled photos."""
+    while True:
+        mask = (_assembled if rng.random() < 0.6 else _grown)(rng)
+        if np.count_nonzero(mask) > LEAST_AREA * mask.size:
+            skin = clutter.photo(clutter.bundled_photos(), SIDE, rng, CLOSER)
+            rgb = cv2.bitwise_and(skin, skin, mask=mask)
+            yield Sprite(trimmed(np.dstack([rgb, mask])), NO_LABEL, "")
+
+
+def _assembled(rng: Generator) -> Pixels:
+    """Like something made: a few ovals and bars, mostly square to each other."""
+    mask, lean = np.zeros((SIDE, SIDE), np.uint8), rng.normal(0, 20)
+    for _ in range(rng.integers(1, MOST_PARTS + 1)):
+        length = SIDE * rng.uniform(0.4, 0.75)
+        angle = lean + 90 * rng.integers(2) if rng.random() < 0.6 else rng.uniform(0, 180)
+        middle, size = rng.normal(SIDE / 2, SIDE / 10, 2).tolist(), (length, length * rng.uniform(0.1, 1))
+        clutter.fill(mask, (middle, size, angle), oval=rng.random() < 0.5)
+    return mask
+
+
+def _grown(rng: Generator) -> Pixels:
+    """Like something alive: the largest island in a rough landscape."""
+    grain = int(rng.integers(4, 11))
+    heights = cv2.resize(
+        rng.standard_normal((grain, grain), np.float32), (SIDE, SIDE), interpolation=cv2.INTER_CUBIC
+    )
+    slope = np.linspace(-1, 1, SIDE, dtype=np.float32) ** 2
+    _, islands = cv2.connectedComponents((heights + 1.2 > 3 * (slope + slope[:, None])).view(np.uint8))
+    sizes = np.bincount(islands.ravel(), minlength=2)[1:]
+    return np.asarray(islands == sizes.argmax() + 1, np.uint8) * np.uint8(255)
