@@ -40,8 +40,8 @@ EXPERIMENTS = {
     "hog": Experiment(partial(detection.cascade, feature="HOG"), 2, objects=48),
     "lbp": Experiment(partial(detection.cascade, feature="LBP"), 2, objects=48),
     "haar": Experiment(partial(detection.cascade, feature="Haar"), 2, objects=48),
-    "fast": Experiment(detection.fast, 2),
-    "fast-unseen": Experiment(detection.fast, 2, by="object"),
+    "fast": Experiment(detection.fast, 1),
+    "fast-unseen": Experiment(detection.fast, 1, by="object"),
 }
 NAMES = (*EXPERIMENTS, "features")
 

@@ -1,5 +1,6 @@
 """The pictures of docs/papers.md: a codebook in its groups, attention's maps, and accuracy against order."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ from foveate.core.sensors.edges import Canny
 
 SHOWN_PER_GROUP = 16
 ZOOM = 3
+SHOWN_MAPS = ("saliency", "regions", "combined")
 CURVES = ("fast", "paper", "HOG", "LBP", "Haar", "NCC max")
 
 
@@ -39,10 +41,13 @@ def codebooks(views: Views, path: Path) -> None:
 
 
 def attention(views: Views, path: Path) -> None:
-    picture = Picture.of(next(data.scenes(views, "noise", 4, 4, seed=0)).rgb)
-    Image.fromarray(images.fit(drawing.draw_gaze(picture, Saliency().gaze(picture)), 1000)).save(
-        path, quality=80
-    )
+    """A scene on each ground, as in the 2018 paper's figure 4."""
+    sheets = []
+    for ground in GROUNDS:
+        picture = Picture.of(next(data.scenes(views, ground, 4, 4, seed=0)).rgb)
+        gaze = Saliency().gaze(picture)
+        sheets.append(drawing.draw_gaze(picture, replace(gaze, maps={k: gaze.maps[k] for k in SHOWN_MAPS})))
+    Image.fromarray(images.fit(drawing.sheet(sheets), 1400)).save(path, quality=80)
 
 
 def accuracy_by_order(results: report.Results, path: Path) -> None:
