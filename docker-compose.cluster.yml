@@ -22,7 +22,7 @@ x-foveate: &foveate
     - ./models:/models:ro
   depends_on:
     database: {condition: service_healthy}
-    bucket: {condition: service_completed_successfully}
+    storage: {condition: service_healthy}
   init: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
@@ -58,7 +58,7 @@ services:
       retries: 30
     restart: unless-stopped
 
-  storage:
+  storage: # it makes the bucket at the first write
     image: chrislusf/seaweedfs:4.18
     command: [server, -s3, -dir=/data, -ip=storage, -ip.bind=0.0.0.0, -master.telemetry=false, -volume.max=0, -master.volumeSizeLimitMB=1024]
     environment:
@@ -71,12 +71,6 @@ services:
       interval: 2s
       retries: 30
     restart: unless-stopped
-
-  bucket:
-    image: chrislusf/seaweedfs:4.18
-    entrypoint: [sh, -c, "echo 's3.bucket.create -name foveate' | weed shell -master=storage:9333; wget -q -O /dev/null http://storage:8888/buckets/foveate/"]
-    depends_on:
-      storage: {condition: service_healthy}
 
 volumes:
   database:

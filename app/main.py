@@ -1,5 +1,6 @@
 """The only wiring: from settings to an application."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -39,7 +40,9 @@ def create_app(settings: Settings) -> FastAPI:
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         # Requests already fill the cores, and BLAS's own threads would compete with them.
         with installation, context.pool, threadpool_limits(1, "blas"):
+            trimming = asyncio.create_task(context.pool.trim_when_idle())
             yield
+            trimming.cancel()
 
     cors = Middleware(
         CORSMiddleware,

@@ -6,8 +6,11 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Self, TypeVar
 
+from foveate.app.memory import Trimmer
 from foveate.core import cores
 from foveate.core.errors import Unavailable
+
+TRIM_SECONDS = 2
 
 A = TypeVar("A")
 T = TypeVar("T")
@@ -52,6 +55,14 @@ class Pool:
                 return await self._run(lambda: work(item))
 
         return await asyncio.gather(*map(one, items))
+
+    async def trim_when_idle(self) -> None:
+        """Runs until it is cancelled."""
+        trimmer = Trimmer()
+        while True:
+            await asyncio.sleep(TRIM_SECONDS)
+            if not self.admitted:
+                await asyncio.to_thread(trimmer.trim_if_grown)
 
     async def _run(self, work: Callable[[], T]) -> T:
         self.admitted += 1

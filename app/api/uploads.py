@@ -125,7 +125,7 @@ async def form(request: Request, max_files: int = MAX_FIELDS) -> AsyncIterator[F
 
 
 def _files(form: FormData, name: str) -> list[UploadFile]:
-    parts = form.getlist(name)
+    parts = [part for part in form.getlist(name) if part != ""]  # a form may send a field that was left empty
     if any(isinstance(part, str) for part in parts):
         raise InvalidInput(
             f"The form field `{name}` is text. Send it as a file, as `curl -F {name}=@FILE` does."

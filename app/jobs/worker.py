@@ -1,6 +1,5 @@
 """The worker process: it runs jobs, takes over those of dead workers, and keeps the house."""
 
-import ctypes
 import gc
 import logging
 import os
@@ -10,7 +9,6 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from typing import NoReturn
 
 import sqlalchemy as sa
@@ -19,6 +17,7 @@ from foveate.app import logs
 from foveate.app.jobs.heartbeat import Heartbeat
 from foveate.app.jobs.tasks import Tasks
 from foveate.app.jobs.workflows import Workflows
+from foveate.app.memory import Trimmer
 from foveate.app.services.installation import Installation
 from foveate.app.settings import Settings
 from foveate.app.storage.tables import models
@@ -41,6 +40,7 @@ class Worker:
         self._workflows = Workflows(installation, self._tasks, self._heartbeat.id)
         self._active: set[str] = set()
         self._untidy = threading.Event()
+        self._trimmer = Trimmer()
 
     def start(self) -> None:
         self._heartbeat.join()
@@ -88,7 +88,8 @@ class Worker:
         store.sweep()
         while pruned := self._it.jobs.prune(time.time() - self._it.settings.keep_jobs_days * DAY):
             self._workflows.forget(pruned)
-        _return_memory()
+        gc.collect()
+        self._trimmer.trim_if_grown()
 
 
 def run(settings: Settings, *, supervised: bool = False) -> NoReturn:
@@ -122,10 +123,3 @@ def _repeat(chore: Callable[[], None], pause: Callable[[], object]) -> None:
             pause()
 
     threading.Thread(target=loop, name=chore.__name__, daemon=True).start()
-
-
-def _return_memory() -> None:
-    """glibc keeps what a training has freed, which would make an idle worker look a gigabyte large."""
-    gc.collect()
-    with suppress(OSError, AttributeError):
-        ctypes.CDLL("libc.so.6").malloc_trim(0)

@@ -64,7 +64,9 @@ class Seaweed:
         return S3Store.from_url(url, config=config, client_options={"allow_http": True})
 
     def answers(self) -> bool:
-        with suppress(BaseError, OSError):
+        """Its health check is the compose file's, and the first write makes the bucket."""
+        with suppress(BaseError, OSError, httpx.HTTPError):
+            httpx.get(f"{self.environment['AWS_ENDPOINT_URL']}/healthz", trust_env=False).raise_for_status()
             return bool(self.store(f"s3://{BUCKET}").put("probe", b"probe"))
         return False
 
@@ -122,16 +124,9 @@ def seaweed() -> Iterator[Seaweed]:
         options += [f"-{name}.localSocket={folder}/{name}" for name in ("s3", "filer")]
         options += [f"-{name}={port}" for name, port in ports.items()]
         with _running([*command, *options], signal.SIGKILL, env=environment, cwd=folder):
-            wait_for(lambda: _make_bucket(ports["filer.port"]), pause=0.3)
             server = Seaweed(environment)
             wait_for(server.answers, pause=0.3)
             yield server
-
-
-def _make_bucket(filer_port: int) -> bool:
-    with suppress(httpx.TransportError):
-        return httpx.post(f"http://127.0.0.1:{filer_port}/buckets/{BUCKET}/", trust_env=False).is_success
-    return False
 
 
 def _install() -> None:

@@ -18,6 +18,7 @@ from PIL import Image
 
 from benchmarks.service.load import SCENE
 from benchmarks.service.processes import Server
+from foveate.app.api.pool import TRIM_SECONDS
 from foveate.app.settings import MB
 
 GRAIN = 8  # levels of noise, which make the file as large as a camera's
@@ -59,6 +60,7 @@ def main() -> None:
             )
             statuses = Counter(reply.status_code for reply in replies)
         seconds, peak = time.perf_counter() - start, peak_bytes(server.process.pid)
+        time.sleep(3 * TRIM_SECONDS)
         print(f"{options.photos} photos of {len(photo) // MB} MB: {dict(statuses)} in {seconds:.1f} s")
         print(f"memory: {idle // MB} MB idle, {peak // MB} MB at the peak, {server.memory() // MB} MB after")
 

@@ -61,7 +61,7 @@ def main() -> None:
     parser.add_argument("--images", type=int, default=10_000)
     parser.add_argument("--descriptor", choices=["htm", "deep"], default="htm")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder, Server(Path(folder)) as server:
+    with tempfile.TemporaryDirectory() as folder, Server(Path(folder), worker_niceness=0) as server:
         server.wait_for_line("worker ready")
         run_import(server, "/v1/models/many/examples/import", distinct(cutouts(), options.examples))
         server.http.put("/v1/collections/many", json={"descriptor": options.descriptor}).raise_for_status()

@@ -1,5 +1,9 @@
 """Two servers and two workers on real PostgreSQL and S3, each with a data folder of its own."""
 
+import json
+import os
+import shutil
+import subprocess
 import time
 from contextlib import ExitStack
 
@@ -10,7 +14,17 @@ from benchmarks.service.processes import Process, Server, Worker, wait_for
 from foveate.app.jobs.tasks import PART
 from foveate.app.services.installation import Installation
 from foveate.app.settings import Settings
-from tests.service import QUICK_TRAINING, SCENE, album, assert_tidy, cluster, dataset, open_api, photo
+from tests.service import (
+    EXAMPLES,
+    QUICK_TRAINING,
+    SCENE,
+    album,
+    assert_tidy,
+    cluster,
+    dataset,
+    open_api,
+    photo,
+)
 
 __all__ = ["cluster", "open_api"]
 pytestmark = pytest.mark.slow
@@ -77,3 +91,21 @@ def test_one_command_moves_a_data_folder_in_and_another_backs_it_up(tmp_path, cl
     for copy in (open_api(data_dir=tmp_path / "other", **cluster), open_api(data_dir=tmp_path / "backup")):
         assert copy.json("/v1/models/tools") == embedded.json("/v1/models/tools")
         assert copy.post("/v1/detect?model=tools", content=SCENE).is_success
+
+
+def test_the_compose_file_is_valid_and_names_real_settings():
+    program = shutil.which("docker-compose") or pytest.skip("docker-compose is not installed")
+    secrets = dict.fromkeys(("FOVEATE_API_KEY", "DATABASE_PASSWORD", "STORAGE_SECRET"), "secret")
+    command = [
+        program,
+        "--file",
+        EXAMPLES.parent / "docker-compose.cluster.yml",
+        "config",
+        "--format",
+        "json",
+    ]
+    services = json.loads(subprocess.check_output(command, env=os.environ | secrets))["services"]
+    for name in ("server", "worker"):
+        given = {key[8:].lower() for key in services[name]["environment"] if key.startswith("FOVEATE_")}
+        assert {"api_key", "database_url", "storage_url"} <= given <= Settings.model_fields.keys()
+    assert {port["host_ip"] for each in services.values() for port in each.get("ports", [])} == {"127.0.0.1"}
