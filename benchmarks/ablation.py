@@ -15,9 +15,10 @@ from PIL import Image, ImageOps
 
 from benchmarks.experiments import data
 from benchmarks.shipped import pictures
-from foveate.core import evaluation, examples
+from foveate.core import boxes, evaluation, examples
 from foveate.core.arrays import Pixels
-from foveate.core.datasets import clutter
+from foveate.core.datasets import clutter, collage
+from foveate.core.datasets.sprites import SPRITE_SIDE, Sprite, trimmed
 from foveate.core.examples import Example
 from foveate.core.recipes.fast import PLANS, FastRecipe
 
@@ -33,8 +34,14 @@ VARIANTS = {
 def scenes(views: data.Views, grounds: list[Pixels], rng: np.random.Generator) -> list[Example]:
     made = []
     for _, ground in zip(range(SCENES), cycle(grounds)):
-        scene = data.compose(views[rng.choice(len(views), OBJECTS)], ground.copy(), rng)
-        made.append(examples.in_memory(scene.rgb, scene.tight, [views.names[i] for i in scene.label_ids]))
+        drawn = views[rng.choice(len(views), OBJECTS)]
+        sprites = [
+            Sprite(trimmed(rgba), label, "")
+            for rgba, label in zip(drawn.pixels, drawn.label_ids, strict=True)
+        ]
+        scene = collage.compose(ground, [(sprite, SPRITE_SIDE) for sprite in sprites], False, rng)
+        labels = [views.names[sprite.label_id] for sprite in scene.sprites]
+        made.append(examples.in_memory(scene.rgb, boxes.clip(scene.xyxy, *scene.owners.shape), labels))
     return made
 
 

@@ -26,6 +26,8 @@ class Session:
     def __init__(self, model: bytes, threads: int) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
+        # An arena would keep, for each model, all the memory that its largest image ever took.
+        options.enable_cpu_mem_arena = False
         options.log_severity_level = 3
         # Threads that spin after one graph has ended take the cores from the next.
         options.add_session_config_entry("session.force_spinning_stop", "1")

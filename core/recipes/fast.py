@@ -36,7 +36,7 @@ PLANS = Plan("edge", 6, 56, 24), Plan("texture", 4, 16, 8), Plan("colour", 4, 32
 VIEW_PLANS = Plan("edge", 6, 96, 40), Plan("texture", 4, 32, 16), Plan("colour", 4, 96, 40)
 VIEW_CODEBOOK_IMAGES = 100
 
-FROM_NOTHING = Effort(glance_steps=1500, fixation_steps=1000, rate=0.04, recolour=0.3)
+FROM_NOTHING = Effort(glance_steps=1000, fixation_steps=600, rate=0.04, recolour=0.3)
 ON_CUTOUTS = Effort(glance_steps=700, fixation_steps=300, rate=0.007, recolour=0.2)
 ON_PHOTOS = Effort(glance_steps=450, fixation_steps=200, rate=0.02, recolour=0)
 ON_MORE_PHOTOS = Effort(glance_steps=150, fixation_steps=60, rate=0.008, recolour=0)

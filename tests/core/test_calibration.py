@@ -8,7 +8,10 @@ from foveate.core.evaluation import calibration_error
 @pytest.mark.parametrize("seed", range(3))
 def test_overconfident_shares_are_corrected(seed):
     rng = np.random.default_rng(seed)
-    shares, salience = rng.beta(0.6, 0.4, 6000).astype(np.float32), rng.uniform(0.1, 1, 6000).astype(np.float32)
+    shares, salience = (
+        rng.beta(0.6, 0.4, 6000).astype(np.float32),
+        rng.uniform(0.1, 1, 6000).astype(np.float32),
+    )
     right = rng.random(6000) < Calibration(0.4, 0, 2, 0.5).apply(shares, salience)
     fitted = Calibration().fitted(shares[:3000], salience[:3000], right[:3000])
     assert calibration_error(shares[3000:], right[3000:]) > 0.2

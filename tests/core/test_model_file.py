@@ -31,7 +31,9 @@ def test_a_model_comes_back_whole():
     assert again.evaluation == model.evaluation
 
 
-@pytest.mark.parametrize("data", [b"", b"not a model", DEMO[:5000], safetensors.numpy.save({"a": np.zeros(1)})], ids=len)
+@pytest.mark.parametrize(
+    "data", [b"", b"not a model", DEMO[:5000], safetensors.numpy.save({"a": np.zeros(1)})], ids=len
+)
 def test_other_files_are_refused(data):
     with pytest.raises(InvalidInput, match="not a Foveate model file"):
         model_file.load(data)
@@ -52,7 +54,9 @@ def test_a_newer_format_is_refused_by_name():
         lambda _, detector, __: detector["memory"].update(net=detector["attention"]["net"]),
         lambda _, detector, tensors: tensors.pop(detector["classifier"]["anchors"]),
         lambda _, detector, tensors: tensors[detector["classifier"]["mean"]].fill(np.nan),
-        lambda _, detector, tensors: tensors.update({detector["classifier"]["weights"]: np.zeros(3, np.float32)}),
+        lambda _, detector, tensors: tensors.update(
+            {detector["classifier"]["weights"]: np.zeros(3, np.float32)}
+        ),
     ],
 )
 def test_a_file_whose_parts_do_not_fit_is_refused(change):

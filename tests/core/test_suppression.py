@@ -8,7 +8,10 @@ from foveate.core.suppression import Suppression
 @pytest.mark.parametrize("seed", range(3))
 def test_the_sweep_keeps_what_comparing_every_pair_keeps(seed):
     rng = np.random.default_rng(seed)
-    xyxy, strength = boxes.around(rng.uniform(0, 900, (700, 2)), rng.uniform(20, 90, (700, 2))), rng.random(700)
+    xyxy, strength = (
+        boxes.around(rng.uniform(0, 900, (700, 2)), rng.uniform(20, 90, (700, 2))),
+        rng.random(700),
+    )
     overlaps, expected = boxes.iou(xyxy, xyxy), []
     for i in np.argsort(-strength):
         if not (overlaps[i, expected] > 0.3).any():

@@ -56,7 +56,9 @@ def test_scores_come_from_examples_that_were_held_out_and_the_model_from_all(pho
 
 def test_a_users_validation_split_is_only_scored(photos):
     recipe = Recorder()
-    model = training.train(photos[:20] + [replace(photo, split="validation") for photo in photos[20:]], recipe)
+    model = training.train(
+        photos[:20] + [replace(photo, split="validation") for photo in photos[20:]], recipe
+    )
     assert [ids for ids, *_ in recipe.runs] == [{photo.id for photo in photos[:20]}]
     assert model.evaluation.images == 10
 
@@ -87,7 +89,9 @@ def test_retraining_starts_afresh_when_the_cache_does_not_suit(photos, tmp_path,
     ("fast", "deep", "conclusive", "chosen"),
     [(0.97, 0.99, True, "fast"), (0.6, 0.8, True, "deep"), (0.8, 0.6, True, "fast"), (1, 0.9, False, "deep")],
 )
-def test_auto_pays_for_deep_only_when_the_scores_say_so(photos, recipes, monkeypatch, fast, deep, conclusive, chosen):
+def test_auto_pays_for_deep_only_when_the_scores_say_so(
+    photos, recipes, monkeypatch, fast, deep, conclusive, chosen
+):
     scores = (replace(DEMO.evaluation, ap50=ap50, conclusive=conclusive) for ap50 in (fast, deep))
     monkeypatch.setattr("foveate.core.exam.marks", lambda *_: next(scores))
     model = training.train(photos)

@@ -56,5 +56,7 @@ def test_scenes_boxes_masks_and_labels_agree_with_their_pixels(taught):
 def test_the_users_empty_photos_become_backgrounds():
     teal = np.full((300, 300, 3), (0, 200, 200), np.uint8)
     empty = [examples.in_memory(teal + n, boxes.as_boxes([]), []) for n in range(10)]
-    studio = Studio.of(pictures.cutout_examples(count=1) + empty, pictures.LABELS, Pyramid(), np.random.default_rng(0))
+    studio = Studio.of(
+        pictures.cutout_examples(count=1) + empty, pictures.LABELS, Pyramid(), np.random.default_rng(0)
+    )
     assert sum(np.abs(ground - teal[0, 0].astype(int)).max() <= 10 for ground in studio.backgrounds) >= 3

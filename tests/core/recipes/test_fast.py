@@ -17,7 +17,9 @@ def model():
 def scores(detector, scenes, min_iou=0.5):
     """Precision and recall."""
     found = [detector.detect(Picture.of(scene.rgb)) for scene in scenes]
-    right = sum((matching.match(d, s.xyxy, s.labels, min_iou) >= 0).sum() for d, s in zip(found, scenes, strict=True))
+    right = sum(
+        (matching.match(d, s.xyxy, s.labels, min_iou) >= 0).sum() for d, s in zip(found, scenes, strict=True)
+    )
     return right / max(1, sum(map(len, found))), right / sum(len(scene.labels) for scene in scenes)
 
 
