@@ -75,9 +75,8 @@ def learn(beliefs: Floats, label_ids: Indices, labels: int, rng: Generator) -> K
     order = _in_turns(label_ids, rng)
     mean, projection = _components(beliefs[order[:MOST_ANALYSED]], rng)
     graph = Graph()
-    anchors = graph.compile(_emit_points(graph, mean, projection))(
-        beliefs[order[: np.clip(len(order) // 2, FEWEST_ANCHORS, MOST_ANCHORS)]]
-    )[0]
+    count = np.clip(len(order) // 2, FEWEST_ANCHORS, MOST_ANCHORS)
+    anchors = graph.compile(_emit_points(graph, mean, projection))(beliefs[order[:count]])[0]
     weights = np.zeros((len(anchors), labels + 1), np.float32)
     blank = KernelClassifier(mean, projection.astype(np.float16), anchors.astype(np.float16), weights)
 

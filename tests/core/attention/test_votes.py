@@ -18,7 +18,7 @@ def perfect(xyxy, vague=NONE):
 @pytest.mark.parametrize("seed", range(5))
 def test_the_votes_that_are_taught_merge_into_the_boxes_that_taught_them(seed):
     rng = np.random.default_rng(seed)
-    xyxy = boxes.around([(6, 6), (22, 7), (15, 17)] + rng.uniform(-1, 1, (3, 2)), rng.uniform(2, 10, (3, 2)))
+    xyxy = boxes.around(rng.normal([(6, 6), (22, 7), (15, 17)], 0.4), rng.uniform(2, 10, (3, 2)))
     targets, outputs = perfect(xyxy)
     found, salience = votes.merge(outputs.transpose(2, 0, 1), 0.1)
     assert len(found) == 3
