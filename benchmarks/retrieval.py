@@ -18,7 +18,7 @@ from numpy.random import Generator
 
 from benchmarks.shipped.pictures import class_folders
 from benchmarks.timings.peer import pass_seconds
-from foveate.core import boxes, cores, images
+from foveate.core import cores, crops, images
 from foveate.core.arrays import Pixels
 from foveate.core.datasets import clutter, collage
 from foveate.core.datasets.archive import Archive, Limits
@@ -60,7 +60,8 @@ def precisions(
     """Precision at 10 with the windows, and with the whole-image vectors alone."""
     hits = []
     for query in queries:
-        [vector] = encoder.query(Picture.of(query.rgb), boxes.clip(query.xyxy[0], SIDE, SIDE))
+        [crop] = crops.cut(query.rgb, query.xyxy)
+        [vector] = encoder.query(Picture.of(crop))
         holds = np.array([query.sprites[0] in scene.sprites for scene in scenes])
         scores = np.array([[(each.vectors @ vector).max(), each.vectors[0] @ vector] for each in described])
         hits.append(holds[np.argsort(-scores, axis=0)[:RESULTS]].mean(0))

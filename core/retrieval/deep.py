@@ -1,6 +1,5 @@
-"""The `deep` descriptor: DINOv2's class token."""
+"""The `deep` descriptor: DINOv2's class token for a whole image, and its central patches for an object."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,24 +9,30 @@ from foveate.core.arrays import Floats, Pixels
 from foveate.core.pretrained import dinov2
 from foveate.core.pretrained.weights import DINOV2
 from foveate.core.progress import Progress
+from foveate.core.retrieval.zones import zones
 
-SIDE = 168
-PART_SIDE = 84
+WHOLE_CELLS, OBJECT_CELLS = 12, 7  # along each side
+CENTRE = zones(OBJECT_CELLS)[:, 0]
 
 
 @dataclass(frozen=True)
 class DeepDescriptor:
-    dimensions: int = dinov2.WIDTH
+    dimensions: tuple[int, int] = dinov2.WIDTH, dinov2.WIDTH
+    object_weight: float = 0.5  # with more, parts of other photos crowd out the photos that are most alike
 
-    def vectors(self, whole: Pixels, parts: Sequence[Pixels]) -> Floats:
-        squares = [
-            images.resize(whole, (SIDE, SIDE)),
-            *(images.resize(part, (PART_SIDE,) * 2) for part in parts),
-        ]
-        return np.array([dinov2.network(1)(square)[0] for square in squares])
+    def of_whole(self, image: Pixels) -> Floats:
+        return _tokens(image, WHOLE_CELLS)[0]
+
+    def of_object(self, window: Pixels) -> Floats:
+        patches = _tokens(window, OBJECT_CELLS)[1][..., -dinov2.WIDTH :]
+        return np.asarray(CENTRE @ patches.reshape(len(CENTRE), -1))
 
 
 def open_descriptor(progress: Progress) -> DeepDescriptor:
     DINOV2.fetch(progress)
     dinov2.network(1)
     return DeepDescriptor()
+
+
+def _tokens(image: Pixels, cells: int) -> tuple[Floats, Floats]:
+    return dinov2.network(1)(images.resize(image, (cells * dinov2.PATCH, cells * dinov2.PATCH)))

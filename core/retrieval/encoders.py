@@ -1,6 +1,9 @@
-"""The encoders of collections: an image in, unit vectors out, whose dot product says how alike two are."""
+"""The encoders of collections: an image in, unit vectors out, whose dot product says how alike two are.
 
-from collections.abc import Callable, Sequence
+A whole image fills the first half of a vector and an object the second, so one index holds both.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -25,11 +28,19 @@ T = TypeVar("T")
 
 
 class Descriptor(Protocol):
-    @property
-    def dimensions(self) -> int: ...
+    """What makes two photos alike is not what makes two objects alike, so each has a vector of its own."""
 
-    def vectors(self, whole: Pixels, parts: Sequence[Pixels]) -> Floats:
-        """A row for the whole image, then one for each part, which may be given less care."""
+    @property
+    def dimensions(self) -> tuple[int, int]:
+        """Of `of_whole` and of `of_object`."""
+
+    @property
+    def object_weight(self) -> float:
+        """What an object's match counts beside a whole image's, for a query that may mean either."""
+
+    def of_whole(self, image: Pixels) -> Floats: ...
+
+    def of_object(self, window: Pixels) -> Floats: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +61,7 @@ class Encoder:
 
     @property
     def dimensions(self) -> int:
-        return self.descriptor.dimensions
+        return sum(self.descriptor.dimensions)
 
     def detail(self, width: int, height: int) -> float:
         """The share of an image's resolution that `describe` needs; a query for a region needs all of it."""
@@ -58,11 +69,15 @@ class Encoder:
 
     def describe(self, picture: Picture) -> Description:
         windows = spotting.spot(self.attention, picture)
-        vectors = self.descriptor.vectors(picture.rgb, crops.cut(picture.rgb, windows, picture.size))
-        return Description(np.vstack([boxes.as_boxes([0, 0, *picture.size]), windows]), _unit(vectors))
+        whole = np.pad(_unit(self.descriptor.of_whole(picture.rgb)), (0, self.descriptor.dimensions[1]))
+        xyxy = np.vstack([boxes.as_boxes([0, 0, *picture.size]), windows])
+        return Description(xyxy, np.vstack([whole, self.encode(picture, windows)]))
 
     def query(self, picture: Picture, region: Boxes | None = None) -> Floats:
-        """The vector `(1, dimensions)` of the picture, or of its `xyxy` region."""
+        """The vector `(1, dimensions)` of the picture, or of its `xyxy` region.
+
+        It has both halves, so it is not of unit length. Its dot product with a stored vector is at most 1.
+        """
         xyxy = boxes.as_boxes([0, 0, *picture.size] if region is None else region)
         xyxy = boxes.clip(xyxy, *picture.size)
         if not (boxes.extents(xyxy) >= 1).all():
@@ -70,16 +85,21 @@ class Encoder:
             raise InvalidInput(
                 f"The region holds no pixel of the {width} × {height} image. Give x0,y0,x1,y1 in pixels."
             )
-        return self.encode(picture, xyxy)
+        [part] = crops.cut(picture.rgb, xyxy, picture.size)
+        as_whole, as_object = _unit(self.descriptor.of_whole(part)), _unit(self.descriptor.of_object(part))
+        weight = np.float32(self.descriptor.object_weight if region is None else 1)
+        return np.append(as_whole, weight * as_object)[None]
 
     def encode(self, picture: Picture, xyxy: Boxes) -> Floats:
-        """A unit vector for each box, which is in pixels of the picture's full size."""
-        rows = [self.descriptor.vectors(part, [])[0] for part in crops.cut(picture.rgb, xyxy, picture.size)]
-        return _unit(np.array(rows, np.float32).reshape(-1, self.dimensions))
+        """The unit vector of the object in each box, which is in pixels of the picture's full size."""
+        vectors = np.zeros((len(xyxy), self.dimensions), np.float32)
+        for vector, window in zip(vectors, crops.cut(picture.rgb, xyxy, picture.size), strict=True):
+            vector[self.descriptor.dimensions[0] :] = _unit(self.descriptor.of_object(window))
+        return vectors
 
 
-def _unit(vectors: Floats) -> Floats:
-    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), np.float32(1e-12)))
+def _unit(vector: Floats) -> Floats:
+    return np.asarray(vector / max(float(np.linalg.norm(vector)), 1e-12), np.float32)
 
 
 @cache

@@ -13,17 +13,19 @@ from foveate.core.arrays import Floats, Pixels, StoredFloats, StoredHalves, requ
 from foveate.core.graph import Graph, Session
 from foveate.core.htm import whitened
 from foveate.core.htm.whitened import Networks, Plan
+from foveate.core.retrieval.zones import zones
 from foveate.core.sensors import planes
 
-SIDE = 128
+SIDE, OBJECT_SIDE = 128, 64
 NODE_STEP = 4
 PLANS = (Plan("edge", 6, 256, 128), Plan("colour", 4, 128, 96))
 NETWORK_WEIGHTS = (2.5, 1.0)  # beside the joint histogram, with 1; edge beliefs vary least between images
 RIVAL_SHARE = 0.7  # a centre is believed in only as far as it tops this share of the node's best match
 FAINT_MATCH = 0.3  # a node whose best match is weaker counts for less
 POWER = 0.3  # flattens the histograms, so that a large plain area does not drown the rest
-CENTRE_SPREAD = 0.4  # of half of the side
 DIMENSIONS = 256
+OWN_POWER = 4  # raising it ignores more of what an object shares with its ground
+OBJECT_WEIGHT = 0.8
 
 # The joint histogram's bins: Lab as OpenCV scales it, finer near grey, and the grey-level difference.
 LAB_EDGES = ((86, 172), (116, 125, 133, 148), (116, 125, 136, 156))
@@ -33,15 +35,7 @@ JOINT_BINS = int(np.prod(JOINT_SHAPE))
 BIN_TABLES = [np.digitize(np.arange(256), edges).astype(np.uint8) for edges in (*LAB_EDGES, DIFFERENCE_EDGES)]
 
 
-def zones(side: int) -> Floats:
-    """Weights `(side², 3)` of the centre, and of the upper and lower surround. A mirror changes none."""
-    y, x = (np.indices((side, side)).reshape(2, -1) + 0.5) / side * 2 - 1
-    centre = np.exp(-(x * x + y * y) / (2 * CENTRE_SPREAD**2))
-    surround = (1 - centre) ** 2
-    return np.stack([centre, surround * (y < 0), surround * (y > 0)], 1, dtype=np.float32)
-
-
-PIXEL_ZONES = zones(SIDE).T.astype(np.float64)
+PIXEL_ZONES = {side: zones(side).T.astype(np.float64) for side in (SIDE, OBJECT_SIDE)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,11 +50,22 @@ class HtmDescriptor:
         require_shape("axes", self.axes, len(self.mean), None)
 
     @property
-    def dimensions(self) -> int:
-        return int(self.axes.shape[1])
+    def dimensions(self) -> tuple[int, int]:
+        return self.axes.shape[1], JOINT_BINS
 
-    def vectors(self, whole: Pixels, parts: Sequence[Pixels]) -> Floats:
-        return (self.pooled([whole, *parts]) - self.mean) @ self._axes
+    @property
+    def object_weight(self) -> float:
+        return OBJECT_WEIGHT
+
+    def of_whole(self, image: Pixels) -> Floats:
+        return np.asarray((self.pooled([image])[0] - self.mean) @ self._axes)
+
+    def of_object(self, window: Pixels) -> Floats:
+        """The centre's colours and textures, each as far as it is rarer around it, on the ground."""
+        centre, upper, lower = joint_histogram(images.resize(window, (OBJECT_SIDE, OBJECT_SIDE)))
+        centre, surround = centre / centre.sum(), (upper + lower) / (upper + lower).sum()
+        own = centre * (centre / (centre + surround + 1e-9)) ** OWN_POWER
+        return np.asarray(_flattened(own[None])[0] - self.mean[:JOINT_BINS])
 
     def pooled(self, windows: Sequence[Pixels]) -> Floats:
         rows = []
@@ -107,7 +112,7 @@ def joint_histogram(square: Pixels) -> Floats:
     for plane, table, size in zip((lightness, a, b, difference), BIN_TABLES, JOINT_SHAPE, strict=True):
         codes = codes * size + cv2.LUT(plane, table)
     flat = codes.ravel().astype(np.intp)
-    return np.array([np.bincount(flat, zone, JOINT_BINS) for zone in PIXEL_ZONES], np.float32)
+    return np.array([np.bincount(flat, zone, JOINT_BINS) for zone in PIXEL_ZONES[len(square)]], np.float32)
 
 
 def learn(squares: Pixels, rng: Generator) -> HtmDescriptor:

@@ -11,7 +11,7 @@ from foveate.core.suppression import Suppression
 
 PYRAMID = Pyramid(scale=1e-6, side=256)  # the same work for every image: objects from a twelfth of its length
 MOST_WINDOWS = 10
-LEAST_SALIENCE = 0.2
+LEAST_SALIENCE = 0.12
 LARGEST_SHARE = 0.7  # of the image's area; the whole image stands for anything larger
 
 

@@ -43,10 +43,10 @@ def test_the_crop_of_an_object_finds_its_box_in_a_large_cluttered_image(encoder)
 @pytest.mark.parametrize("grey", [0, 255])
 def test_any_image_gets_unit_vectors(encoder, shape, grey):
     described = encoder.describe(Picture.of(np.full((*shape, 3), grey, np.uint8)))
-    assert described.xyxy.tolist() == [[0, 0, shape[1], shape[0]]]
+    assert described.xyxy[0].tolist() == [0, 0, shape[1], shape[0]]
     assert described.vectors.dtype == np.float32
-    assert described.vectors.shape == (1, encoder.dimensions)
-    assert np.linalg.norm(described.vectors) == pytest.approx(1)
+    assert described.vectors.shape == (len(described.xyxy), encoder.dimensions)
+    assert np.linalg.norm(described.vectors, axis=1) == pytest.approx(1)
 
 
 @pytest.mark.parametrize("region", [[50, 50, 50, 80], [900, 0, 950, 50], [80, 80, 20, 20], [np.nan, 0, 9, 9]])
