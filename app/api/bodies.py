@@ -81,3 +81,4 @@ class BoundedBodies:
             return await self._app(scope, body, send)
         finally:
             self.held -= body.held
+            del scope["bounded_body"]  # a cycle, which would keep an unread upload until the next collection
