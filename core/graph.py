@@ -15,6 +15,8 @@ from foveate.core import cores
 
 OPSETS = {"": 21, "com.microsoft": 1}
 IR_VERSION = 10
+# A session keeps its working memory, which saves faulting it in again, except after an input of more bytes.
+LARGE_INPUT = 1_600_000
 
 Value = str
 """The name of a tensor in a graph. Images in a graph are `(batch, channels, height, width)`."""
@@ -26,16 +28,17 @@ class Session:
     def __init__(self, model: bytes, threads: int) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
-        # An arena would keep, for each model, all the memory that its largest image ever took.
-        options.enable_cpu_mem_arena = False
         options.log_severity_level = 3
         # Threads that spin after one graph has ended take the cores from the next.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
         self._inputs = [tensor.name for tensor in self._session.get_inputs()]
+        self._shrinking = onnxruntime.RunOptions()
+        self._shrinking.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
 
     def __call__(self, *inputs: NDArray[Any]) -> list[NDArray[Any]]:
-        return list(self._session.run(None, dict(zip(self._inputs, inputs, strict=True))))
+        options = self._shrinking if inputs[0].nbytes > LARGE_INPUT else None
+        return list(self._session.run(None, dict(zip(self._inputs, inputs, strict=True)), options))
 
 
 class Graph:
