@@ -36,7 +36,7 @@ class Levels:
     """
 
     cells: Annotated[float, Field(ge=1, le=MOST_FOR_FRAME)] = 32 * 32
-    density: Annotated[float, Field(gt=0, le=1)] = 1 / 28
+    density: Annotated[float, Field(gt=0, le=1)] = 1 / 24
 
     @classmethod
     def for_examples(cls, examples: Sequence[Example]) -> "Levels":

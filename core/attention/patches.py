@@ -24,7 +24,7 @@ from foveate.core.suppression import Suppression
 
 LEAST_SALIENCE = 0.015
 WORTHY_SALIENCE = 0.15
-FAINT_WINDOWS = 40  # at most this many that are less salient than that go on to be named
+CELLS_A_FAINT_WINDOW = 12  # bounds how many that are less salient than that go on to be named
 SAME_WINDOW = Suppression(iou=0.7, inside=1)
 
 RAY_STEPS = (1, 2, 3, 5, 8, 12)
@@ -129,7 +129,8 @@ class PatchAttention:
         kept = SAME_WINDOW.survivors(xyxy, salience)
         salience[kept] = consensus.discounted(xyxy[kept], salience[kept])
         kept = kept[np.argsort(-salience[kept], kind="stable")]
-        kept = kept[: np.count_nonzero(salience[kept] > WORTHY_SALIENCE) + FAINT_WINDOWS]
+        faint = levels[0].votes.strength.size // CELLS_A_FAINT_WINDOW
+        kept = kept[: np.count_nonzero(salience[kept] > WORTHY_SALIENCE) + faint]
         kept = kept[salience[kept] > LEAST_SALIENCE]
         features = np.empty((len(kept), len(GLIMPSE), dinov2.DIMENSIONS), np.float32)
         for source, level in enumerate(levels):

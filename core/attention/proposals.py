@@ -53,4 +53,4 @@ class Proposer:
         size = round(SIDE * stretch), round(SIDE / stretch)
         xyxy, chances = detr.network()(images.resize(image, size))
         likely = chances > LEAST_CHANCE
-        return Proposals(xyxy[likely] / np.array(size * 2, np.float32), chances[likely])
+        return Proposals(boxes.as_boxes(xyxy[likely] / (size * 2)), chances[likely])

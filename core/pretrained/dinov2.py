@@ -66,8 +66,10 @@ class Dinov2:
             return self._linear(graph, x, (weight.T * gain).T, bias * gain)
 
         seen = normed(x, "norm1")
-        asked = (dense(seen, f"attention.attention.{part}") for part in ("query", "key", "value"))
-        mixed = blocks.attend(graph, *asked, heads=HEADS)
+        queries, keys, values = (
+            dense(seen, f"attention.attention.{part}") for part in ("query", "key", "value")
+        )
+        mixed = blocks.attend(graph, queries, keys, values, HEADS)
         x = graph.op(
             "Add", x, dense(mixed, "attention.output.dense", tensors[f"{name}.layer_scale1.lambda1"])
         )

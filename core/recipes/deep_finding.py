@@ -9,6 +9,7 @@ from itertools import chain, zip_longest
 import numpy as np
 from numpy.random import Generator
 
+from foveate.core import boxes
 from foveate.core.arrays import Floats
 from foveate.core.attention import consensus, patches, proposals
 from foveate.core.attention.proposals import Proposals, Proposer
@@ -26,7 +27,7 @@ SENSOR_SAMPLE = 5000
 
 WIDTH, DILATIONS = 64, (1, 2, 4)
 LESSON_CELLS = 700
-CELLS_A_STEP, FEWEST_STEPS = 330, 120  # about four rounds through the views; more learn them by heart
+CELLS_A_STEP, FEWEST_STEPS = 330, 180  # about four rounds through the views; more learn them by heart
 RATE, DROPOUT = 0.05, 0.15
 STRANGE_VIEWS = 0.15
 FURTHER_STEPS, FURTHER_RATE = 0.35, 0.5  # shares of the above, when going on from an earlier network
@@ -89,7 +90,9 @@ def proposals_pay(examples: Sequence[Example], before: bool | None, notes: Notes
             DETR.fetch(progress)
             found = Proposer().propose(photo.picture(lambda *size: proposals.SIDE / min(size)).rgb)
             notes[key] = np.c_[found.xyxy, found.chances]
-        fits = Proposals(notes[key][:, :4], notes[key][:, 4]).recall(photo.xyxy / (photo.size * 2))
+        fits = Proposals(notes[key][:, :4], notes[key][:, 4]).recall(
+            boxes.as_boxes(photo.xyxy / (photo.size * 2))
+        )
         for label, fit in zip(photo.labels, fits, strict=True):
             recalls[label].append(fit)
         progress(n / TRIAL_PHOTOS, "trying pretrained boxes")

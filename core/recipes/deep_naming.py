@@ -24,7 +24,7 @@ MOST_GLIMPSES = 4000
 JITTER = 0.06  # of a box's sides, as attention's boxes are off
 MOST_COVERED = 0.3  # of a window's area; a window with less of it on objects is background
 GROUNDS_A_VIEW = 3
-GROUND_LENGTHS = (2, 12)  # cells
+GROUND_LENGTHS = np.geomspace(2, 12, 16)  # cells
 STRANGE_GLIMPSES = 0.3
 GROUND_WHOLES = 60
 
@@ -89,7 +89,7 @@ def of_wholes(examples: Sequence[Example], viewer: Viewer, rng: Generator, progr
 def _grounds(view: View, candidates: Boxes, rng: Generator) -> Boxes:
     """Windows of background: those that attention is drawn to, then any."""
     size, count = np.array(view.tokens.shape[1::-1]), (2 * GROUNDS_A_VIEW, 2)
-    anywhere = boxes.around(rng.uniform(0, size, count), np.exp(rng.uniform(*np.log(GROUND_LENGTHS), count)))
+    anywhere = boxes.around(rng.uniform(0, size, count), rng.choice(GROUND_LENGTHS, count))
     xyxy = boxes.clip(np.vstack([candidates, anywhere]), *size)
     covered = boxes.intersections(xyxy, np.vstack([view.xyxy, view.vague])).sum(1)
     return np.asarray(xyxy[covered < MOST_COVERED * boxes.areas(xyxy)][:GROUNDS_A_VIEW])

@@ -14,9 +14,10 @@ from numpy.random import Generator
 from foveate.core import boxes
 from foveate.core.attention.levels import LARGEST
 from foveate.core.datasets import collage
+from foveate.core.datasets.collage import Collage
 from foveate.core.datasets.sprites import Sprite
 from foveate.core.datasets.strangers import strangers
-from foveate.core.datasets.viewpoints import CLOSE_SIDES, COARSE_SIDES
+from foveate.core.datasets.viewpoints import COARSE_SIDES
 from foveate.core.examples import Example
 from foveate.core.progress import Progress
 from foveate.core.recipes.deep_views import View, Viewer, looked_at
@@ -28,7 +29,8 @@ from foveate.core.sensors.dinov2 import CELL
 SIDE, OBJECTS = 22, 8
 MEAN_CELLS = 380
 LENGTHS = (2.2, 8, 13)  # of an object: the least, the likeliest and the most
-COARSE, CROWDED, WITH_A_GIANT, EMPTY = 0.2, 0.08, 0.07, 0.06  # shares of the scenes
+SHELF_SHAPES = ((14, 3), (14, 4), (14, 5), (22, 4), (22, 5), (22, 6))  # the side, and the objects along it
+SHELVES, COARSE, WITH_A_GIANT, EMPTY = 0.15, 0.22, 0.08, 0.06  # shares of the scenes
 STRANGERS_A_LABEL = 0.4  # how often a stranger is pasted, beside 1 for each label
 LEAST_KEPT, MOST_KEPT = 0.8, 2  # how far noted scenes may fall short of the number wanted, or pass it
 
@@ -59,14 +61,8 @@ def of_singles(
 
 
 def _note_scene(viewer: Viewer, hand: Sequence[Example], rng: Generator) -> str:
-    side, lengths = _layout(rng)
-    sprites, strange = [Sprite.of(example, 0) for example in hand], strangers(rng)
-    is_strange = rng.random(len(lengths)) < STRANGERS_A_LABEL / (STRANGERS_A_LABEL + len(viewer.labels))
-    objects = [
-        (next(strange) if is_strange[i] else sprites[i % len(sprites)], length * CELL)
-        for i, length in enumerate(lengths)
-    ]
-    made = collage.compose(viewer.ground(side, rng), objects, viewer.habits.mirror, rng)
+    sprites = [Sprite.of(example, 0) for example in hand]
+    made = (_shelf if rng.random() < SHELVES else _scattered)(viewer, sprites, rng)
     known = [i for i, sprite in enumerate(made.sprites) if sprite.source]
     cast = " ".join([hand[0].id, *(made.sprites[i].source for i in known)])
     key = f"{hand[0].id} {rng.integers(1 << 60):x} scene"
@@ -80,17 +76,41 @@ def _cast(notes: Notes, key: str) -> list[str]:
     return notes[f"{key} cast"].tobytes().decode().split()
 
 
+def _scattered(viewer: Viewer, sprites: Sequence[Sprite], rng: Generator) -> Collage:
+    (side, lengths), strange = _layout(rng), strangers(rng)
+    is_strange = rng.random(len(lengths)) < STRANGERS_A_LABEL / (STRANGERS_A_LABEL + len(viewer.labels))
+    objects = [
+        (next(strange) if is_strange[i] else sprites[i], CELL * each) for i, each in enumerate(lengths)
+    ]
+    return collage.compose(viewer.ground(side, rng), objects, viewer.habits.mirror, rng)
+
+
+def _shelf(viewer: Viewer, sprites: Sequence[Sprite], rng: Generator) -> Collage:
+    """Rows of like objects that touch. To DINOv2 these are a pattern, and look unlike the same ones apart."""
+    side, slots = SHELF_SHAPES[rng.integers(len(SHELF_SHAPES))]
+    rgb, slot, kinds = viewer.ground(side, rng).copy(), side * CELL // slots, rng.integers(1, len(sprites))
+    fill, upright = rng.uniform(0.85, 1), rng.random() < 0.5
+    shown, xyxy = [], []
+    for row, column in np.ndindex(slots, slots):
+        shown.append(sprites[(column if upright else row) % kinds])
+        view = shown[-1].view(slot * fill, rng.normal(0, collage.TURN_DEGREES), 1, False)
+        height, width = view.shape[:2]
+        left, top = column * slot + (slot - width) // 2, row * slot + (slot - height) // 2
+        place = rgb[top : top + height, left : left + width]
+        place[:] = np.minimum(view[..., :3] + place * (1 - view[..., 3:] / 255), 255)
+        xyxy.append((left, top, left + width, top + height))
+    return Collage(rgb, np.zeros(rgb.shape[:2], np.uint16), shown, boxes.as_boxes(xyxy))
+
+
 def _layout(rng: Generator) -> tuple[int, list[float]]:
     """A scene's side and the lengths of its objects, longest first."""
     draw = rng.random()
     if draw < COARSE:  # as a coarser level sees one large object
         side = int(rng.choice(COARSE_SIDES))
         return side, [side * rng.uniform(0.45, 1), *rng.uniform(1.5, 3, 3)]
-    if draw < COARSE + CROWDED:
-        side, length = CLOSE_SIDES[0], rng.uniform(LENGTHS[0], 2 * LENGTHS[0])
-        return side, [length] * int((side / length) ** 2)
-    lengths = sorted(np.exp(rng.triangular(*np.log(LENGTHS), OBJECTS)).tolist(), reverse=True)
-    if draw < COARSE + CROWDED + WITH_A_GIANT:
+    least, likeliest, most = np.log(LENGTHS)
+    lengths = sorted(np.exp(rng.triangular(least, likeliest, most, OBJECTS)).tolist(), reverse=True)
+    if draw < COARSE + WITH_A_GIANT:
         lengths[0] = LARGEST * rng.uniform(0.8, 1.3)
     return SIDE, lengths if draw < 1 - EMPTY else []
 

@@ -24,6 +24,8 @@ from foveate.core.retrieval.htm import HtmDescriptor
 DETAIL_SIDE = 384
 """No descriptor looks at more pixels than this along an image's shorter side."""
 
+REGION_AS_WHOLE = 0.75  # a region is meant as an object, so its likeness to whole images counts for less
+
 T = TypeVar("T")
 
 
@@ -87,8 +89,9 @@ class Encoder:
             )
         [part] = crops.cut(picture.rgb, xyxy, picture.size)
         as_whole, as_object = _unit(self.descriptor.of_whole(part)), _unit(self.descriptor.of_object(part))
-        weight = np.float32(self.descriptor.object_weight if region is None else 1)
-        return np.append(as_whole, weight * as_object)[None]
+        if region is None:
+            return np.append(as_whole, self.descriptor.object_weight * as_object)[None]
+        return np.append(REGION_AS_WHOLE * as_whole, as_object)[None]
 
     def encode(self, picture: Picture, xyxy: Boxes) -> Floats:
         """The unit vector of the object in each box, which is in pixels of the picture's full size."""

@@ -94,9 +94,11 @@ class HtmDescriptor:
             matches = graph.op("Reshape", matches, rows)
             best = graph.op("Relu", graph.op("ReduceMax", matches, np.array([1])))
             lead = graph.op(
-                "Relu", graph.op("Sub", matches, graph.op("Mul", best, np.float32([RIVAL_SHARE])))
+                "Relu", graph.op("Sub", matches, graph.op("Mul", best, np.array(RIVAL_SHARE, np.float32)))
             )
-            scale = graph.op("Add", graph.op("Reshape", best, np.array([-1, 1])), np.float32([FAINT_MATCH]))
+            scale = graph.op(
+                "Add", graph.op("Reshape", best, np.array([-1, 1])), np.array(FAINT_MATCH, np.float32)
+            )
             sums = graph.op("MatMul", lead, graph.op("Div", zones(SIDE // NODE_STEP), scale))
             groups = network.temporal.emit(graph, graph.op("Unsqueeze", sums, np.array([3])))
             outputs.append(graph.op("Reshape", groups, rows))

@@ -73,7 +73,7 @@ def estranged(cells: Floats, rng: Generator) -> Floats:
     """
     order = rng.permuted(np.arange(DIMENSIONS).reshape(-1, SIMILAR_DIMENSIONS), axis=1).ravel()
     strange = cells.copy()
-    strange[..., :DIMENSIONS] = cells[..., order] * rng.choice(np.float32([-1, 1]), DIMENSIONS)
+    strange[..., :DIMENSIONS] = cells[..., order] * rng.choice(np.array([-1, 1], np.float32), DIMENSIONS)
     return strange
 
 

@@ -22,10 +22,10 @@ def test_likeness_is_the_cosine_with_the_cell_at_the_end_of_each_ray(shape):
         assert (likeness[y, x] + 1) / 4 == pytest.approx(expected, abs=1e-5)
 
 
-def test_a_glimpse_samples_the_cells_of_its_box_and_no_others():
+def test_a_glimpse_samples_the_cells_of_its_box_but_for_the_rim():
     cells = np.indices((20, 20), np.float32).transpose(1, 2, 0)
     [glimpse] = patches.glimpses(cells, boxes.as_boxes([3, 10, 7, 18]))
-    assert set(map(tuple, glimpse.tolist())) == {(y, x) for y in range(10, 18) for x in range(3, 7)}
+    assert set(map(tuple, glimpse.tolist())) == {(y, x) for y in range(11, 17) for x in range(3, 7)}
 
 
 def test_proposals_back_the_boxes_that_they_fit_and_do_not_judge_specks():
