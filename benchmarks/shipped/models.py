@@ -13,7 +13,7 @@ from foveate.core.model import Model
 MODELS = pictures.ROOT / "models"
 PRESETS = {"demo": "fast", "demo-paper": "paper"}
 SIDE = 128  # the paper's window
-PAPER_TURNS = (-20, -10, 10, 20)  # `paper` learns from the examples as given, and its file grows with each
+TURNS = (-20, -10, 10, 20)  # `paper` learns from the examples as given, and its file grows with each
 
 REMARKS = {
     "fast": "Its first level, which finds objects without naming them, had seen the held-out ones.",
@@ -47,16 +47,13 @@ at IoU 0.5 and the model's threshold of {threshold:.2f}. The served model was th
 """
 
 
-def training_examples(preset: str) -> list[Example]:
+def training_examples() -> list[Example]:
     made = []
     for label, codes in classes.DEMO.items():
         for code in sorted(set(codes.split()) - classes.UNSEEN):
-            views = [pictures.cutout(code)]
-            if preset == "paper":
-                views += [ImageOps.mirror(views[0])]
-                views += [
-                    views[0].rotate(turn, Image.Resampling.BICUBIC, expand=True) for turn in PAPER_TURNS
-                ]
+            upright = pictures.cutout(code)
+            views = [upright, ImageOps.mirror(upright)]
+            views += [upright.rotate(turn, Image.Resampling.BICUBIC, expand=True) for turn in TURNS]
             for n, view in enumerate(views):
                 square = ImageOps.pad(
                     view.crop(pictures.outline_box(view)), (SIDE, SIDE), Image.Resampling.LANCZOS
@@ -66,7 +63,7 @@ def training_examples(preset: str) -> list[Example]:
 
 
 def build(name: str) -> None:
-    taught = training_examples(PRESETS[name])
+    taught = training_examples()
     model = training.train(taught, PRESETS[name])
     data = model_file.dump(model)
     pictures.write(

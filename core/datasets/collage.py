@@ -11,12 +11,14 @@ from numpy.typing import NDArray
 from foveate.core import boxes
 from foveate.core.arrays import Pixels
 from foveate.core.boxes import Boxes
+from foveate.core.chance import any_of
 from foveate.core.datasets.sprites import Sprite
 
 TURN_DEGREES, STRETCH = 14, 0.07  # standard deviations
 BRIGHTNESS, TINT = 0.12, 0.03  # small, because colour may be what tells labels apart
-TURNED, STICKING_OUT, TOUCHING = 0.7, 0.15, 0.3  # shares of the objects
+TURNED, STICKING_OUT, OVERLAPPING, PACKED = 0.7, 0.15, 0.3, 0.3  # shares of the objects
 MOST_OUT, MOST_OVERLAP = 0.25, 0.2
+MOST_GAP = 0.1  # of an object's size, to the one that it is packed beside
 PLACEMENT_TRIES = 24
 SOLID = 64  # the alpha above which a pixel belongs to the mask
 
@@ -65,18 +67,34 @@ def relit(pixels: Pixels, rng: Generator) -> Pixels:
 
 def _free_place(view: Pixels, placed: list[Place], side: int, rng: Generator) -> Place | None:
     height, width = view.shape[:2]
-    out, overlap = MOST_OUT * (rng.random() < STICKING_OUT), MOST_OVERLAP * (rng.random() < TOUCHING)
+    out, overlap = MOST_OUT * (rng.random() < STICKING_OUT), MOST_OVERLAP * (rng.random() < OVERLAPPING)
+    beside = bool(placed) and rng.random() < PACKED
     for x, y in rng.random((PLACEMENT_TRIES, 2)).tolist():  # plain Python is quicker than NumPy on so few
         left = round(x * (side - width) + (2 * x - 1) * out * width)
         top = round(y * (side - height) + (2 * y - 1) * out * height)
+        if beside:
+            left, top = _beside(any_of(placed, rng), width, height, x, y)
         right, bottom = left + width, top + height
-        if all(
+        if (not beside or (min(left, top) >= 0 and max(right, bottom) <= side)) and all(
             max(min(right, x1) - max(left, x0), 0) * max(min(bottom, y1) - max(top, y0), 0)
             <= overlap * min(width * height, (x1 - x0) * (y1 - y0))
             for x0, y0, x1, y1 in placed
         ):
             return left, top, right, bottom
     return None
+
+
+def _beside(other: Place, width: int, height: int, way: float, gap: float) -> tuple[int, int]:
+    """The corner of a box in a row or column with `other`, as on a shelf. `way` and `gap` are from 0 to 1."""
+    left, top, right, bottom = other
+    across, down = round(gap * MOST_GAP * width), round(gap * MOST_GAP * height)
+    corners = (
+        (right + across, top),
+        (left - width - across, top),
+        (left, bottom + down),
+        (left, top - height - down),
+    )
+    return corners[int(way * len(corners))]
 
 
 def _paste(view: Pixels, place: Place, number: int, rgb: Pixels, owners: Owners) -> None:

@@ -42,7 +42,7 @@ ON_PHOTOS = Effort(glance_steps=450, fixation_steps=200, rate=0.02, recolour=0)
 ON_MORE_PHOTOS = Effort(glance_steps=150, fixation_steps=60, rate=0.008, recolour=0)
 SCENES, EMPTY_SCENES, STRANGE_SCENES = 800, 160, 300
 # Fewer objects than these are learned in fewer scenes and steps. In photos the ground must be learned too.
-CUTOUTS, PHOTO_OBJECTS, LEAST_EFFORT = 600, 60, 0.12
+CUTOUTS, PHOTO_OBJECTS, LEAST_EFFORT = 600, 60, 0.2
 VIEWS, FEWEST_VIEWS, MOST_VIEWS = 8, 1500, 30_000  # of each cut-out or whole image, and in all
 # Until held-out examples say otherwise. With calibrated confidences, F1 peaks at half its own value.
 THRESHOLD = 0.35
