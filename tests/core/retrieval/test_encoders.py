@@ -29,14 +29,19 @@ def test_an_image_matches_itself_exactly(encoder):
     assert encoder.query(picture)[0] @ encoder.describe(picture).vectors[0] == pytest.approx(1, abs=1e-5)
 
 
-def test_the_crop_of_an_object_finds_its_box_in_a_large_cluttered_image(encoder):
+def test_another_view_of_an_object_finds_its_box_in_a_large_image(encoder):
     rng = np.random.default_rng(0)
-    scene, other = pictures.scene(rng), pictures.scene(rng)
-    large = images.resize(scene.rgb, (2048, 2048))
-    described = encoder.describe(images.decode(pictures.jpeg(large), detail=encoder.detail))
-    for box, label in zip(other.xyxy, other.labels, strict=True):
-        best = (described.vectors @ encoder.query(Picture.of(other.rgb), box)[0]).argmax()
-        assert boxes.iou(described.xyxy[[best]], 4 * scene.xyxy[[scene.labels.index(label)]]) > 0.5
+    objects, rgb = [pictures.cutout(label, rng) for label in pictures.LABELS], pictures.ground(rng)
+    xyxy = boxes.as_boxes(
+        [pictures.paste(rgb, each, 20 + 160 * i, 150 * i) for i, each in enumerate(objects)]
+    )
+    large = pictures.jpeg(images.resize(rgb, (2048, 2048)))
+    described = encoder.describe(images.decode(large, detail=encoder.detail))
+    for each, box in zip(objects, 4 * xyxy, strict=True):
+        other = pictures.ground(rng)
+        region = boxes.as_boxes(pictures.paste(other, np.rot90(each), 200, 200))
+        best = (described.vectors @ encoder.query(Picture.of(other), region)[0]).argmax()
+        assert boxes.iou(described.xyxy[[best]], box[None]) > 0.5
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (8, 10_000), (300, 200)])
