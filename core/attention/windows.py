@@ -16,7 +16,7 @@ def regional_maxima(saliency: Floats, lowest: float) -> tuple[Floats, Floats]:
     peaks = (saliency >= cv2.dilate(saliency, np.ones((3, 3), np.uint8))) & (saliency > lowest)
     count, regions, _, middles = cv2.connectedComponentsWithStats(peaks.astype(np.uint8))
     heights = np.zeros(count, np.float32)
-    heights[regions[peaks]] = saliency[peaks]
+    heights[regions[peaks].astype(np.int64)] = saliency[peaks]
     order = 1 + np.argsort(-heights[1:], kind="stable")
     return np.asarray(middles[order] + 0.5, np.float32), heights[order]
 
@@ -41,7 +41,7 @@ def merge(points: Floats, heights: Floats, distance: float) -> tuple[Floats, Flo
             gaps = np.where(members[:i] > 0, np.hypot(*(merged[:i] - merged[i]).T), np.inf)
             if gaps.min(initial=np.inf) >= distance:
                 break
-            j = gaps.argmin()
+            j = int(gaps.argmin())
             merged[i] = np.average(merged[[i, j]], axis=0, weights=members[[i, j]])
             peaks[i], members[i], members[j] = max(peaks[i], peaks[j]), members[i] + members[j], 0
     return merged[members > 0], peaks[members > 0]

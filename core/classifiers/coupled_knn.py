@@ -49,7 +49,7 @@ class Samples:
         codes, energy = self._table
         queries = quantise(beliefs, self.step)
         products = _multiply()(codes, np.ascontiguousarray(queries.T))[0].T
-        return (self.step * np.sqrt(_energy(queries)[:, None] + energy - 2 * products)).astype(np.float32)
+        return np.asarray(self.step * np.sqrt(_energy(queries)[:, None] + energy - 2 * products), np.float32)
 
     @cached_property
     def _table(self) -> tuple[NDArray[np.uint8], Indices]:
@@ -105,11 +105,11 @@ def vote(distances: list[Floats], label_ids: Indices, labels: int, neighbours: i
     rows = np.arange(len(shares))
     winners = voters[rows, np.where(np.take_along_axis(tied, voters, 1), gaps, np.inf).argmin(1)]
     tied[rows, winners] = False
-    return np.where(tied, np.nextafter(shares, np.float32(0)), shares)
+    return np.asarray(np.where(tied, np.nextafter(shares, np.float32(0)), shares), np.float32)
 
 
 def quantise(beliefs: Floats, step: float) -> NDArray[np.uint8]:
-    return np.rint(np.minimum(beliefs * np.float32(1 / step), STEPS)).astype(np.uint8)
+    return np.asarray(np.rint(np.minimum(beliefs * np.float32(1 / step), STEPS)), np.uint8)
 
 
 def _energy(codes: NDArray[np.uint8]) -> Indices:

@@ -67,7 +67,7 @@ def photo(photos: Sequence[Pixels], side: int, rng: Generator, closer: float = 1
     zoom = closer * side / (min(height, width) * rng.uniform(0.5, 1.5))
     angle = 90 * rng.integers(4) + rng.normal(0, 12)
     middle = rng.uniform(0.25, 0.75, 2) * (width, height)
-    matrix = cv2.getRotationMatrix2D(tuple(middle), angle, zoom)
+    matrix = np.asarray(cv2.getRotationMatrix2D(tuple(middle), angle, zoom), np.float64)
     matrix[:, 2] += side / 2 - middle
     part = cv2.warpAffine(source, matrix, (side, side), borderMode=cv2.BORDER_REFLECT)
     if rng.random() < 0.5:

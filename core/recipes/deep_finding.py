@@ -114,4 +114,6 @@ def _trial_photos(examples: Sequence[Example]) -> list[Example]:
 
 
 def _targets(view: View) -> Floats:
-    return consensus.targets(view.xyxy, view.vague, *view.tokens.shape[:2])
+    targets = consensus.targets(view.xyxy, view.vague, *view.tokens.shape[:2])
+    targets[..., consensus.SHARE] *= view.weight
+    return targets

@@ -42,7 +42,7 @@ def of_views(
     attention: PatchAttention, views: Sequence[View], inputs: Sequence[Floats], labels: int, rng: Generator
 ) -> Memories:
     """If there are too many glimpses, those of the commonest labels are thinned out most."""
-    kept = min(1, MOST_GLIMPSES / sum(len(view.xyxy) + GROUNDS_A_VIEW for view in views))
+    kept = min(1, MOST_GLIMPSES / sum(view.weight * len(view.xyxy) + GROUNDS_A_VIEW for view in views))
     counts = np.bincount(np.concatenate([view.label_ids for view in views]), minlength=labels)
     chances = np.append(kept * counts.mean() / np.maximum(counts, 1) if kept < 1 else np.ones(labels), kept)
 
@@ -50,7 +50,7 @@ def of_views(
         objects = view.xyxy + rng.normal(0, JITTER, view.xyxy.shape) * np.tile(boxes.extents(view.xyxy), 2)
         grounds = _grounds(view, attention.vote(cells).candidates(), rng)
         ids = np.append(view.label_ids, np.full(len(grounds), labels))
-        chosen = rng.random(len(ids)) < chances[ids]
+        chosen = rng.random(len(ids)) < chances[ids] * np.where(ids < labels, view.weight, 1)
         seen = patches.glimpses(cells[..., : dinov2.DIMENSIONS], np.vstack([objects, grounds])[chosen])
         strange = [
             dinov2.estranged(each[None], rng) for each in seen[rng.random(len(seen)) < STRANGE_GLIMPSES]

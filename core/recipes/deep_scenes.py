@@ -6,6 +6,7 @@ A scene is noted with its cast, and is used again whenever all of that cast are 
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import count, islice
 
 import numpy as np
@@ -31,6 +32,7 @@ MEAN_CELLS = 380
 LENGTHS = (2.2, 8, 13)  # of an object: the least, the likeliest and the most
 SHELF_SHAPES = ((14, 3), (14, 4), (14, 5), (22, 4), (22, 5), (22, 6))  # the side, and the objects along it
 SHELVES, COARSE, WITH_A_GIANT, EMPTY = 0.15, 0.22, 0.08, 0.06  # shares of the scenes
+SHELF_OBJECTS = 3  # as many as a whole shelf counts for
 STRANGERS_A_LABEL = 0.4  # how often a stranger is pasted, beside 1 for each label
 LEAST_KEPT, MOST_KEPT = 0.8, 2  # how far noted scenes may fall short of the number wanted, or pass it
 
@@ -55,7 +57,9 @@ def of_singles(
 
     def view(key: str) -> View:
         label_ids = [viewer.labels.index(by_id[id].labels[0]) for id in _cast(notes, key)[1:]]
-        return View.of(notes[key], notes[f"{key} boxes"], np.array(label_ids, np.int64), boxes.as_boxes([]))
+        made = View.of(notes[key], notes[f"{key} boxes"], np.array(label_ids, np.int64), boxes.as_boxes([]))
+        # A shelf repeats a few objects, which must not outweigh all the others.
+        return replace(made, weight=SHELF_OBJECTS / len(label_ids)) if len(label_ids) > OBJECTS else made
 
     return [view(key) for key in scenes[-math.ceil(MOST_KEPT * wanted) :]]
 

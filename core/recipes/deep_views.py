@@ -38,12 +38,13 @@ B = TypeVar("B")
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """Boxes are in cells. `vague` ones are neither an object nor background."""
+    """Boxes are in cells. `vague` ones are neither an object nor background. An object counts `weight`."""
 
     tokens: Tokens
     xyxy: Boxes
     label_ids: Indices
     vague: Boxes
+    weight: float = 1
 
     @classmethod
     def of(cls, tokens: Tokens, xyxy: Boxes, label_ids: Indices, crowds: Boxes) -> Self:

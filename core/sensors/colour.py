@@ -20,7 +20,7 @@ class ColourPatches:
     space: Space = "lab"
 
     def planes(self, rgb: Pixels) -> Planes:
-        return convert(rgb, self.space) / gamut(self.space)[1].max()
+        return np.asarray(convert(rgb, self.space) / gamut(self.space)[1].max())
 
     def patterns(self, fields: Planes) -> Floats:
         return flatten(fields)
