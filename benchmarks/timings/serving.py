@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import shutil
 import sys
 import time
 from collections.abc import Callable, Iterable
@@ -75,7 +76,7 @@ def requests(folder: Path, report: Report, models: list[str], own: list[Path]) -
                 }
                 once = {way: _repeated(call) for way, call in ways.items()}
                 if once["detect, Python"] * BATCH < SECONDS:
-                    many = [path] * BATCH
+                    many = [Path(shutil.copy(path, folder / f"{n} of {path.name}")) for n in range(BATCH)]
                     once["batch, HTTP"] = _repeated(partial(_drain, client.detect_many, many, name)) / BATCH
                     once["command line"] = _repeated(partial(_command, many, source)) / BATCH
                 report.times(f"{name}, {path.name}", once)

@@ -16,9 +16,10 @@ from foveate.core.datasets.sprites import Sprite
 
 TURN_DEGREES, STRETCH = 14, 0.07  # standard deviations
 BRIGHTNESS, TINT = 0.12, 0.03  # small, because colour may be what tells labels apart
-TURNED, STICKING_OUT, OVERLAPPING, PACKED = 0.7, 0.15, 0.3, 0.3  # shares of the objects
+TURNED, STICKING_OUT, OVERLAPPING, PACKED = 0.7, 0.15, 0.3, 0.8  # shares of the objects
 MOST_OUT, MOST_OVERLAP = 0.25, 0.2
 MOST_GAP = 0.1  # of an object's size, to the one that it is packed beside
+CROWD_SPREAD = 1.25  # of the sizes of objects that make a crowd
 PLACEMENT_TRIES = 24
 SOLID = 64  # the alpha above which a pixel belongs to the mask
 
@@ -45,9 +46,13 @@ def compose(ground: Pixels, objects: Iterable[tuple[Sprite, float]], mirror: boo
     owners = np.zeros(rgb.shape[:2], np.uint16)
     placed: list[Place] = []
     sprites = []
+    objects = list(objects)
+    sides = [side for _, side in objects]
+    # Only crowds are packed. Among other objects it teaches attention to split thin ones in two.
+    packed = PACKED if sides and max(sides) < CROWD_SPREAD * min(sides) else 0
     for sprite, side in objects:
         view = any_view(sprite, side, mirror, rng)
-        if place := _free_place(view, placed, len(rgb), rng):
+        if place := _free_place(view, placed, len(rgb), packed, rng):
             placed.append(place)
             sprites.append(sprite)
             _paste(view, place, len(placed), rgb, owners)
@@ -65,10 +70,10 @@ def relit(pixels: Pixels, rng: Generator) -> Pixels:
     return np.asarray(cv2.transform(pixels, np.diag([*gains, 1][: pixels.shape[2]])), np.uint8)
 
 
-def _free_place(view: Pixels, placed: list[Place], side: int, rng: Generator) -> Place | None:
+def _free_place(view: Pixels, placed: list[Place], side: int, packed: float, rng: Generator) -> Place | None:
     height, width = view.shape[:2]
     out, overlap = MOST_OUT * (rng.random() < STICKING_OUT), MOST_OVERLAP * (rng.random() < OVERLAPPING)
-    beside = bool(placed) and rng.random() < PACKED
+    beside = bool(placed) and rng.random() < packed
     for x, y in rng.random((PLACEMENT_TRIES, 2)).tolist():  # plain Python is quicker than NumPy on so few
         left = round(x * (side - width) + (2 * x - 1) * out * width)
         top = round(y * (side - height) + (2 * y - 1) * out * height)
