@@ -60,8 +60,13 @@ def compose(ground: Pixels, objects: Iterable[tuple[Sprite, float]], mirror: boo
 
 
 def any_view(sprite: Sprite, side: float, mirror: bool, rng: Generator) -> Pixels:
-    turn = rng.normal(0, TURN_DEGREES) if rng.random() < TURNED else 0
-    return relit(sprite.view(side, turn, np.exp(rng.normal(0, STRETCH)), mirror and rng.random() < 0.5), rng)
+    turn = rng.normal(0, TURN_DEGREES * sprite.variety) if rng.random() < TURNED else 0
+    return relit(
+        sprite.view(
+            side, turn, np.exp(rng.normal(0, STRETCH * sprite.variety)), mirror and rng.random() < 0.5
+        ),
+        rng,
+    )
 
 
 def relit(pixels: Pixels, rng: Generator) -> Pixels:

@@ -29,6 +29,7 @@ class Sprite:
     rgba: Pixels
     label_id: int
     source: str
+    variety: float = 1  # scales how far its views are turned and stretched
 
     @classmethod
     def of(cls, example: Example, label_id: int) -> "Sprite":

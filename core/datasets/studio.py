@@ -1,7 +1,7 @@
 """Makes endless training scenes from a few examples, whether cut-outs, boxed photos or both."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, cycle, islice, zip_longest
 from typing import Self
 
@@ -21,6 +21,7 @@ from foveate.core.examples import Example
 
 BACKGROUNDS, STRANGERS = 200, 800
 SMALL_SIDES, SMALL_SHARE = (32, 64, 64, 96, 128), 0.12
+LONE, LONE_VARIETY = 2, 1.6
 MOST_SPRITES = 10_000  # 800 MB
 MOST_PHOTOS_STUDIED = 100  # for backgrounds, and to decide on mirroring
 CLUTTER_SHARE = 0.15  # of scenes, beside boxed photos, so that unrelated images are known as background
@@ -55,6 +56,11 @@ class Studio:
             boxed = chain(*each(album.objects, album.photos[:MOST_PHOTOS_STUDIED]))
             mirror = may_mirror([*((sprite.rgba, sprite.label_id) for sprite in sprites), *boxed], rng)
         kinds = [[sprite for sprite in sprites if sprite.label_id == i] for i in range(len(labels))]
+        # One or two examples show nothing of how a label varies, so their views must vary more.
+        kinds = [
+            [replace(each, variety=LONE_VARIETY) for each in kind] if len(kind) <= LONE else kind
+            for kind in kinds
+        ]
         return cls([kind for kind in kinds if kind], album, backgrounds, mirror)
 
     @property
