@@ -10,8 +10,8 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from foveate.core import boxes, copies, cores
-from foveate.core.arrays import Floats, Indices
-from foveate.core.copies import Fingerprint
+from foveate.core.arrays import Floats, Indices, Pixels
+from foveate.core.datasets.sprites import Sprite
 from foveate.core.examples import Example
 
 ROBOFLOW_COPY = re.compile(r"(.+)\.rf\.[0-9a-zA-Z]{16,}")
@@ -26,13 +26,12 @@ class Fold:
     held: Indices
 
 
-def sources(examples: Sequence[Example], fingerprints: Sequence[Fingerprint] | None = None) -> Indices:
+def sources(examples: Sequence[Example]) -> Indices:
     """A number for each example, shared by those that are copies of one source image."""
     from scipy.sparse import coo_array, csgraph  # a tenth of a second that serving need not spend
 
-    if fingerprints is None:
-        with cores.parallel() as each:
-            fingerprints = list(each(_fingerprint, examples))
+    with cores.parallel() as each:
+        unrolled = list(each(lambda example: copies.unrolled(_pixels(example)), examples))
     links: list[tuple[int, int]] = []
     first_named: dict[object, int] = {}
     alike: dict[tuple[str, ...], list[int]] = defaultdict(list)
@@ -40,7 +39,7 @@ def sources(examples: Sequence[Example], fingerprints: Sequence[Fingerprint] | N
         links.append((i, first_named.setdefault(_source_name(example), i)))
         alike[tuple(sorted(example.labels))].append(i)
     for members in alike.values():
-        both = copies.pairs(np.stack([fingerprints[i] for i in members]))
+        both = copies.pairs(np.stack([unrolled[i] for i in members]))
         # Frames of a fixed camera are alike too, but their objects lie elsewhere.
         layouts = np.stack([_layout(examples[i]) for i in members])
         agree = (np.abs(layouts[both[:, 0]] - layouts[both[:, 1]]) <= LAYOUT_SLACK).all(1)
@@ -76,11 +75,6 @@ def folds(examples: Sequence[Example], sources: Indices, count: int, seed: int =
         if held_out.any() and not held_out.all():
             result.append(Fold(train[~held_out], train[held_out]))
     return result or [Fold(train, train[:0])]
-
-
-def hold_out(examples: Sequence[Example], sources: Indices, share: float = 0.2, seed: int = 0) -> Fold:
-    """One fold that holds out about `share` of each label's sources, and one at least if it has two."""
-    return folds(examples, sources, max(2, round(1 / share)), seed)[0]
 
 
 def _deal(
@@ -123,8 +117,10 @@ def _spare(dealt: list[int], labels: dict[int, set[str]]) -> list[int]:
     return spare
 
 
-def _fingerprint(example: Example) -> Fingerprint:
-    return copies.fingerprint(example.picture(lambda *size: 2 * copies.SIDE / min(size)))
+def _pixels(example: Example) -> Pixels:
+    if example.kind == "cutout":
+        return Sprite.of(example, 0).rgba  # learning needs it next, so it is decoded once for both
+    return example.picture(lambda *size: 2 * copies.SIDE / min(size)).rgb
 
 
 def _source_name(example: Example) -> object:

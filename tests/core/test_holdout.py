@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from foveate.core import boxes, examples, holdout
+from foveate.core import boxes, copies, examples, holdout
 from tests import pictures
 
 
@@ -25,7 +25,7 @@ def named(*label_sets, split=None, start=0):
 
 
 def held_ids(these):
-    return {these[i].id for i in holdout.hold_out(these, np.arange(len(these))).held}
+    return {these[i].id for i in holdout.folds(these, np.arange(len(these)), 5)[0].held}
 
 
 def test_turned_mirrored_and_resized_cutouts_share_a_source():
@@ -79,7 +79,7 @@ def test_folds_keep_sources_whole_and_every_label_in_training(seed):
 
 def test_a_fifth_of_each_label_is_held_out():
     these = named(*"a" * 20, *"b" * 10, *"cc", "d")
-    fold = holdout.hold_out(these, np.arange(len(these)))
+    fold = holdout.folds(these, np.arange(len(these)), 5)[0]
     assert sorted(these[i].labels[0] for i in fold.held) == list("aaaabbc")
 
 
@@ -97,3 +97,13 @@ def test_a_validation_split_is_scored_less_its_copies_and_never_trained_on():
 
 def test_a_set_that_is_all_validation_is_split_like_any_other():
     assert len(held_ids(named(*"a" * 10, split="validation"))) == 2
+
+
+def test_copies_are_found_among_more_pictures_than_are_compared(monkeypatch):
+    monkeypatch.setattr(copies, "ROWS_AT_ONCE", 4)
+    monkeypatch.setattr(copies, "LOOKAHEAD", 8)
+    rng = np.random.default_rng(0)
+    originals = [pictures.ground(rng, (64, 64)) for _ in range(40)]
+    views = [*originals, *(np.ascontiguousarray(np.rot90(rgb)) for rgb in originals)]
+    found = copies.pairs(np.stack([copies.unrolled(view) for view in views]))
+    assert sorted(np.sort(found).tolist()) == [[i, i + 40] for i in range(40)]
