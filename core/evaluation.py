@@ -4,7 +4,7 @@ import heapq
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,13 +13,10 @@ from pydantic import Field, FiniteFloat
 from foveate.core import boxes, cores, matching
 from foveate.core.arrays import Floats
 from foveate.core.boxes import Detections
+from foveate.core.detector import Detector, Sighting
 from foveate.core.examples import Example
 from foveate.core.progress import Progress, silent
 
-if TYPE_CHECKING:
-    from foveate.core.detector import Detector
-
-FAINTEST = 0.01  # average precision needs the detections below the threshold too
 MISTAKES_KEPT = 24
 RECALL_STEPS = np.linspace(0, 1, 101)  # COCO's
 CALIBRATION_BINS = 10
@@ -93,27 +90,36 @@ class Verdicts:
     right: NDArray[np.bool_]
 
 
-def classified(example: Example, shares: Floats, names: tuple[str, ...]) -> Detections:
-    """A classification as the one detection that `evaluate` compares with a whole-image example."""
-    best = np.array([shares.argmax()], np.int64)
-    return Detections(boxes.as_boxes([0, 0, *example.size]), shares[best], best, names)
-
-
-def answer(detector: "Detector", example: Example) -> Detections:
-    """What the detector makes of an example: it searches a photo, and classifies any other."""
-    if example.kind == "photo":
-        return detector.detect(example.picture(detector.detail), min(FAINTEST, detector.threshold))
-    return classified(example, detector.classify(example.picture()), detector.labels)
-
-
-def score(detector: "Detector", examples: Sequence[Example], progress: Progress = silent) -> Evaluation:
+def score(detector: Detector, examples: Sequence[Example], progress: Progress = silent) -> Evaluation:
     """Run a detector over labelled examples, and evaluate it at its own threshold."""
-    found: list[Detections] = []
+    seen = sightings(detector, examples, progress, "evaluating")
+    return evaluate(examples, answers(detector, examples, seen), detector.threshold)
+
+
+def sight(detector: Detector, example: Example) -> Sighting:
+    """What the detector sees, before calibration: it searches a photo, and classifies any other example."""
+    if example.kind == "photo":
+        return detector.sight(example.picture(detector.detail))
+    return detector.sight_whole(example.picture())
+
+
+def sightings(
+    detector: Detector, examples: Sequence[Example], progress: Progress, stage: str
+) -> list[Sighting]:
+    seen = []
     with cores.parallel() as each:
-        for detections in each(lambda example: answer(detector, example), examples):
-            found.append(detections)
-            progress(len(found) / len(examples), "evaluating")
-    return evaluate(examples, found, detector.threshold)
+        for sighting in each(lambda example: sight(detector, example), examples):
+            seen.append(sighting)
+            progress(len(seen) / len(examples), stage)
+    return seen
+
+
+def answers(detector: Detector, examples: Sequence[Example], seen: Sequence[Sighting]) -> list[Detections]:
+    """Sightings as detections. Average precision needs the faint ones and a photo's runners-up too."""
+    return [
+        detector.detections(sighting, runners_up=example.kind == "photo" and detector.threshold > 0)
+        for example, sighting in zip(examples, seen, strict=True)
+    ]
 
 
 def evaluate(examples: Sequence[Example], found: Sequence[Detections], threshold: float) -> Evaluation:

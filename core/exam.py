@@ -1,6 +1,6 @@
 """Held-out examples as questions for a detector. Cut-outs are looked for in clutter, as in use."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import cycle, islice
 
@@ -15,7 +15,6 @@ from foveate.core.datasets.strangers import NO_LABEL, strangers
 from foveate.core.detector import Detector, Sighting
 from foveate.core.evaluation import Evaluation, Mistake
 from foveate.core.examples import Example
-from foveate.core.images import Detail, Picture
 
 SIDE = 512
 # With fewer labels than this, strangers fill the scene: most things in the world are none of a user's labels.
@@ -31,17 +30,14 @@ class Question:
     """`cutouts` are the examples that a composed scene's boxes show."""
 
     example: Example
-    picture: Callable[[Detail | None], Picture]
     cutouts: Sequence[Example] | None = None
 
     def answer(self, detector: Detector) -> Sighting:
-        if self.example.kind == "photo":
-            return detector.sight(self.picture(detector.detail))
-        return detector.sight_whole(self.picture(None))
+        return evaluation.sight(detector, self.example)
 
 
 def questions(held: Sequence[Example], rng: Generator) -> list[Question]:
-    asked = [Question(example, example.picture) for example in held if example.kind != "cutout"]
+    asked = [Question(example) for example in held if example.kind != "cutout"]
     cutouts = [held[i] for i in rng.permutation(len(held)) if held[i].kind == "cutout"]
     if cutouts:
         labels = len({cutout.labels for cutout in cutouts})
@@ -90,7 +86,7 @@ def _composed(hand: Sequence[Example], strange: int, rng: Generator) -> Question
     shown = [hand[made.sprites[i].label_id] for i in own]
     xyxy = boxes.clip(made.xyxy[own], SIDE, SIDE)
     scene = examples.in_memory(made.rgb, xyxy, [cutout.labels[0] for cutout in shown])
-    return Question(scene, lambda _: Picture.of(made.rgb), shown)
+    return Question(scene, shown)
 
 
 def _traced(mistake: Mistake, question: Question) -> Mistake | None:

@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -38,7 +39,7 @@ class Example:
 
     `outlines` is empty, or has one for each box. `crowds` are regions full of objects without boxes, which
     count neither as objects nor as background. The file is read only when asked for, so that a large set
-    of examples takes little memory.
+    of examples takes little memory. Only an example that never was a file has `pixels`.
     """
 
     id: str
@@ -51,9 +52,12 @@ class Example:
     split: Split | None = None
     outlines: tuple[Outline, ...] = ()
     crowds: Boxes = field(default_factory=lambda: boxes.as_boxes([]))
+    pixels: Pixels | None = None
 
     def picture(self, detail: Detail | None = None) -> Picture:
         """The decoded image. A cut-out always has its `alpha`: a pack shot is cut from its ground here."""
+        if self.pixels is not None:
+            return Picture.of(self.pixels)
         # The size was held to the limit in force when the example was made.
         picture = images.decode(
             self.read(), max_pixels=max(MAX_PIXELS, self.size[0] * self.size[1]), detail=detail
@@ -156,7 +160,5 @@ def of_one_kind(made: list[Example]) -> list[Example]:
 
 def in_memory(rgb: Pixels, xyxy: Boxes, labels: Sequence[str], name: str = "") -> Example:
     """A photo that has no file, such as a composed scene."""
-    size = rgb.shape[1], rgb.shape[0]
-    return Example(
-        identify(rgb.tobytes()), name, "photo", size, xyxy, tuple(labels), lambda: images.encode(rgb, "png")
-    )
+    size, read = (rgb.shape[1], rgb.shape[0]), partial(images.encode, rgb, "png")
+    return Example(identify(rgb.tobytes()), name, "photo", size, xyxy, tuple(labels), read, pixels=rgb)

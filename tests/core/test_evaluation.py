@@ -82,8 +82,7 @@ def test_a_detection_in_a_crowd_is_neither_right_nor_wrong():
 
 def test_a_classification_counts_below_the_threshold():
     windows = [replace(photo([[0, 0, 1, 1]], label), kind="window") for label in "ab"]
-    answers = [evaluation.classified(w, np.array([0.4, 0.3, 0.3], np.float32), NAMES) for w in windows]
-    result = evaluate(windows, answers, 0.9)
+    result = evaluate(windows, [found(([0, 0, 1, 1], "a", 0.4))] * 2, 0.9)
     assert (result.precision, result.recall, result.mistakes[0].kind) == (0.5, 0.5, "confused")
 
 
