@@ -1,15 +1,28 @@
-"""Handing freed memory back to the system. glibc would keep it, so one burst would look like a leak."""
+"""The memory of a process: sparing the collector at its start, and handing back what it frees later."""
 
 import ctypes
+import gc
 import mmap
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 WORTHWHILE_BYTES = 100 * 2**20
 
 
+@contextmanager
+def starting_up() -> Iterator[None]:
+    """What the block makes lasts as long as the process. Collecting it would take a tenth of the start."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 class Trimmer:
-    """Does nothing on a system without glibc."""
+    """glibc keeps freed memory, so one burst would look like a leak. Without glibc, this does nothing."""
 
     def __init__(self) -> None:
         self._lean = _resident_bytes()

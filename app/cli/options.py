@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from foveate.app.memory import starting_up
+
 if TYPE_CHECKING:
     from foveate.app.cli.local import Local
     from foveate.app.client import Client
@@ -39,8 +41,8 @@ Images = Annotated[list[Path], Argument(help="Images and folders of them; - read
 @contextmanager
 def backend(url: str | None) -> Iterator["Client | Local"]:
     if url is None:
-        from foveate.app.cli.local import Local
-
+        with starting_up():
+            from foveate.app.cli.local import Local
         yield Local()
     else:
         from foveate.app.client import Client

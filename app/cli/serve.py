@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from foveate.app.memory import starting_up
+
 if TYPE_CHECKING:
     from foveate.app.settings import Settings
 
@@ -22,9 +24,10 @@ def serve(
 
     settings = _settings()
     with server.listen(settings, host, port) as listener:
-        from foveate.app.main import create_app
+        with starting_up():
+            from foveate.app.main import create_app
 
-        app = create_app(settings)
+            app = create_app(settings)
         with supervised_worker() if worker else nullcontext():
             server.run(app, listener, settings)
 
@@ -34,8 +37,8 @@ def worker(supervised: Annotated[bool, typer.Option(hidden=True)] = False) -> No
     settings = _settings()
     if hasattr(os, "nice"):  # before any thread starts, so that all inherit it
         os.nice(settings.worker_niceness)
-    from foveate.app.jobs.worker import run
-
+    with starting_up():
+        from foveate.app.jobs.worker import run
     run(settings, supervised=supervised)
 
 
