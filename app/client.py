@@ -75,10 +75,8 @@ class Client:
 
     def detect(self, image: ImageLike, model: str = "demo", **options: Any) -> Result:
         """`options` are `min_confidence`, `labels`, `max_detections` and `region`."""
-        query, loaded = (
-            wire.query(checked(schemas.DetectOptions, **options), model=model),
-            sources.load(image),
-        )
+        query = wire.query(checked(schemas.DetectOptions, **options), model=model)
+        loaded = sources.load(image)
         reply = self._call(schemas.DetectResult, "POST", "detect", sources.as_file(loaded), params=query)
         return self._result(reply, image, loaded)
 
@@ -98,12 +96,10 @@ class Client:
         query = wire.query(checked(schemas.DetectOptions, **options), model=model)
         loaded = [batches.attempt(sources.load, image) for image in images]
         files = [("image", sources.as_file(each)) for each in loaded if not isinstance(each, InvalidInput)]
+        if not files:
+            return [each for each in loaded if isinstance(each, InvalidInput)]
         try:
-            items = (
-                self._call(schemas.BatchResult, "POST", "detect/batch", files=files, params=query).results
-                if files
-                else []
-            )
+            items = self._call(schemas.BatchResult, "POST", "detect/batch", files=files, params=query).results
         except TooLarge:  # for the server's limits on a batch, which single images may still be within
             return [
                 e if isinstance(e, InvalidInput) else batches.attempt(self.detect, e, model, **options)
@@ -197,23 +193,13 @@ class Client:
     def add_example(self, name: str, image: ImageLike, labels: str | Objects) -> schemas.ExampleInfo:
         """`labels` is one for the whole image, or `[(label, xyxy), …]`, which is empty for a negative."""
         fields = {k: v if k == "label" else json.dumps(v) for k, v in wire.annotation(labels).items()}
-        files = {
-            "image": (
-                Path(image).name if isinstance(image, str | os.PathLike) else "image",
-                wire.image(image),
-            )
-        }
-        return self._call(
-            schemas.ExampleInfo, "POST", wire.path("models", name, "examples"), data=fields, files=files
-        )
+        file = Path(image).name if isinstance(image, str | os.PathLike) else "image", wire.image(image)
+        path = wire.path("models", name, "examples")
+        return self._call(schemas.ExampleInfo, "POST", path, data=fields, files={"image": file})
 
     def correct_example(self, name: str, id: str, labels: str | Objects) -> schemas.ExampleInfo:
-        return self._call(
-            schemas.ExampleInfo,
-            "PUT",
-            wire.path("models", name, "examples", id),
-            json=wire.annotation(labels),
-        )
+        path = wire.path("models", name, "examples", id)
+        return self._call(schemas.ExampleInfo, "PUT", path, json=wire.annotation(labels))
 
     def delete_example(self, name: str, id: str) -> None:
         self._connection.send("DELETE", wire.path("models", name, "examples", id))
@@ -240,11 +226,9 @@ class Client:
     def put_image(
         self, collection: str, id: str, image: ImageLike, metadata: Mapping[str, Any] | None = None
     ) -> None:
-        form: dict[str, Any] = {
-            "files": {"image": wire.image(image)},
-            "data": {"metadata": json.dumps(metadata or {})},
-        }
-        self._connection.send("PUT", wire.path("collections", collection, "images", id), **form)
+        path = wire.path("collections", collection, "images", id)
+        fields = {"metadata": json.dumps(metadata or {})}
+        self._connection.send("PUT", path, data=fields, files={"image": wire.image(image)})
 
     def image(self, collection: str, id: str) -> schemas.ImageInfo:
         return self._call(schemas.ImageInfo, "GET", wire.path("collections", collection, "images", id))
@@ -261,10 +245,8 @@ class Client:
 
     def search(self, collection: str, image: ImageLike | None = None, **options: Any) -> list[schemas.Match]:
         """By an image or a stored `id`; also takes `region`, `min_score` and the options of `images`."""
-        query, body = (
-            wire.query(checked(schemas.SearchQuery, **options)),
-            None if image is None else wire.image(image),
-        )
+        query = wire.query(checked(schemas.SearchQuery, **options))
+        body = None if image is None else wire.image(image)
         path = wire.path("collections", collection, "search")
         return self._call(schemas.SearchResult, "POST", path, body, params=query).results
 

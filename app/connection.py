@@ -2,10 +2,12 @@
 
 import random
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
 import httpx
 
@@ -35,6 +37,9 @@ ERRORS: dict[int, type[FoveateError]] = {
     507: Unavailable,
 }
 
+# Given a path and its parameters, httpx parses the URL three times, which is a quarter of a request's cost.
+_parsed = lru_cache(64)(httpx.URL)
+
 
 class Connection:
     """`patience` is how many seconds a request may wait, in all, for a server that asks it to come back."""
@@ -43,16 +48,22 @@ class Connection:
         self.http, self.patience = http, patience
 
     def send(
-        self, method: str, path: str, body: bytes | Path | None = None, **request: Any
+        self,
+        method: str,
+        path: str,
+        body: bytes | Path | None = None,
+        params: Mapping[str, Any] | None = None,
+        **request: Any,
     ) -> httpx.Response:
         """Only a request that the server has turned away is sent again, so none takes effect twice."""
-        deadline = time.monotonic() + self.patience
+        query = f"?{urlencode(params, doseq=True)}" if params else ""
+        url, deadline = _parsed(f"{self.http.base_url}{path}{query}"), time.monotonic() + self.patience
         while True:
             with (
                 self._reaching(),
                 body.open("rb") if isinstance(body, Path) else nullcontext(body) as content,
             ):
-                reply = self.http.request(method, path, content=content, **request)
+                reply = self.http.request(method, url, content=content, **request)
             if reply.is_success:
                 return reply
             delay = reply.headers.get("Retry-After", "")
