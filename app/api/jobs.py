@@ -28,10 +28,8 @@ def list_jobs(request: Request, query: Annotated[JobQuery, Query()]) -> JobList:
 @router.get("/{id}")
 def get_job(request: Request, id: str) -> Job:
     job = services(request).jobs.get(id)
-    if job.state == "succeeded":
-        services(
-            request
-        ).registry.forget()  # whoever has seen a training succeed expects its version to serve
+    if job.state == "succeeded":  # whoever has seen a training succeed expects its version to serve
+        services(request).registry.forget()
     return job
 
 

@@ -97,10 +97,8 @@ class Local:
         return JobResult(collection=collection, imported=imported)
 
     def search(self, collection: str, image: File | None, **options: Any) -> list[schemas.Match]:
-        query, data = (
-            checked(schemas.SearchQuery, **options),
-            None if image is None else sources.file_bytes(image),
-        )
+        query = checked(schemas.SearchQuery, **options)
+        data = None if image is None else sources.file_bytes(image)
         with library.look_into(self._settings) as installation:
             return installation.search.search(collection, data, query).results
 

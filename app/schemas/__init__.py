@@ -35,8 +35,7 @@ __all__ = [
     "Annotation", "AttentionResult", "BatchItem", "BatchResult", "Box", "ClassifyResult", "CollectionInfo",
     "CollectionList", "CollectionOptions", "Confusion", "DetectOptions", "DetectResult", "Detection",
     "Evaluation", "ExactBox", "ExampleInfo", "ExamplePage", "Guess", "ImageInfo", "ImagePage", "ImageQuery",
-    "ImageSize",
-    "Imported", "Job", "JobList", "JobResult", "LabelledBox", "Match", "Mistake", "ModelChange", "ModelInfo",
-    "ModelList", "Page", "Problem", "Scores", "SearchQuery", "SearchResult", "Skipped", "TrainOptions",
-    "VersionInfo", "Window",
+    "ImageSize", "Imported", "Job", "JobList", "JobResult", "LabelledBox", "Match", "Mistake", "ModelChange",
+    "ModelInfo", "ModelList", "Page", "Problem", "Scores", "SearchQuery", "SearchResult", "Skipped",
+    "TrainOptions", "VersionInfo", "Window",
 ]  # fmt: skip

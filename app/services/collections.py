@@ -23,10 +23,8 @@ _BY_NAME = collections.select().where(collections.c.name == sa.bindparam("name")
 def find_collection(connection: sa.Connection, name: str, *, keep: bool = False) -> Row:
     """With `keep`, it cannot be changed or deleted until the transaction ends."""
     require_name(name)
-    row = connection.execute(
-        _BY_NAME.with_for_update(read=True) if keep else _BY_NAME, {"name": name}
-    ).first()
-    if row is None:
+    query = _BY_NAME.with_for_update(read=True) if keep else _BY_NAME
+    if (row := connection.execute(query, {"name": name}).first()) is None:
         raise _no_such_collection(name)
     return row
 
@@ -35,13 +33,8 @@ class Collections:
     def __init__(
         self, store: Store, index: VectorIndex, uploads: Uploads, registry: Registry, jobs: Jobs
     ) -> None:
-        self._store, self._index, self._uploads, self._registry, self._jobs = (
-            store,
-            index,
-            uploads,
-            registry,
-            jobs,
-        )
+        self._store, self._index, self._uploads = store, index, uploads
+        self._registry, self._jobs = registry, jobs
 
     def all(self) -> CollectionList:
         return CollectionList(collections=self._infos(sa.true()))
@@ -98,9 +91,8 @@ class Collections:
 
     def relabel(self, name: str) -> Job:
         with self._store.writing() as connection:
-            return self._jobs.submit(
-                connection, "relabel", find_collection(connection, name, keep=True).id, name
-            )
+            row = find_collection(connection, name, keep=True)
+            return self._jobs.submit(connection, "relabel", row.id, name)
 
     def _create(self, name: str, options: CollectionOptions, progress: Progress) -> bool:
         encoder = open_encoder(options.descriptor, progress)

@@ -53,10 +53,7 @@ class Examples:
     ) -> Imported:
         """All of its examples are added, or none. One that was seen before gets the new labels."""
         self._models.require_changeable(name)
-        with self._saving(name, dataset.examples, dataset.unlabelled, progress) as (
-            connection,
-            replaced,
-        ):
+        with self._saving(name, dataset.examples, dataset.unlabelled, progress) as (connection, replaced):
             imported = summary(dataset, replaced)
             receipt(connection, imported)
         return imported
@@ -166,10 +163,8 @@ class Examples:
             owner = connection.scalar(sa.select(models.c.id).filter_by(name=name)) or ""
             seen = _present(connection, owner, list(by_id))
         fresh = [example for example in by_id.values() if example.id not in seen]
-        with self._store.adding(pictures.KIND, [each.read for each in fresh], owner, progress) as (
-            connection,
-            keys,
-        ):
+        sources = [example.read for example in fresh]
+        with self._store.adding(pictures.KIND, sources, owner, progress) as (connection, keys):
             model = self._models.lock(connection, name, create=True)
             present = _present(connection, model.id, list(by_id))  # others may have written meanwhile
             files = {example.id: key for example, key in zip(fresh, keys, strict=True)}

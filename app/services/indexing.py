@@ -118,10 +118,8 @@ class Indexing:
             for outcome in each(prepare, names):
                 done.append(outcome)
                 progress(len(done) / len(names), "indexing")
-        entries, skipped = (
-            [e for e in done if isinstance(e, Entry)],
-            [s for s in done if isinstance(s, Skipped)],
-        )
+        entries = [outcome for outcome in done if isinstance(outcome, Entry)]
+        skipped = [outcome for outcome in done if isinstance(outcome, Skipped)]
         return self.save(collection, model, entries, skipped, receipt)
 
     def save(
@@ -163,11 +161,10 @@ class Indexing:
             numbers = connection.scalars(sa.select(images.c.number).where(stale)).all()
 
         def look(row: Row) -> list[dict[str, Any]]:
-            with suppress(Missing):  # deleted meanwhile
-                if model:
-                    with self._decoder.open(
-                        self._store.files.get(row.file), model.model.detector.detail
-                    ) as picture:
+            if model:
+                with suppress(Missing):  # deleted meanwhile
+                    data = self._store.files.get(row.file)
+                    with self._decoder.open(data, model.model.detector.detail) as picture:
                         return _detect(model, picture)
             return []
 
@@ -184,10 +181,8 @@ class Indexing:
                 find_collection(connection, name, keep=True)
                 self._store.database.lock(connection, [f"{collection.id} {row.id}" for row in rows])
                 for row, detections in zip(rows, found, strict=True):
-                    changed = images.update().filter_by(number=row.number)
-                    if connection.execute(
-                        changed.values(detections=detections, detected_by=_stamp(model))
-                    ).rowcount:
+                    values = {"detections": detections, "detected_by": _stamp(model)}
+                    if connection.execute(images.update().filter_by(number=row.number), values).rowcount:
                         connection.execute(tables.tags.delete().filter_by(image=row.number))
                         _tag(connection, collection.id, row.number, detections, row.metadata)
         return len(numbers)

@@ -140,9 +140,8 @@ class Models:
         self._jobs.relabel_with(connection, row.name)
 
     def _version(self, connection: sa.Connection, row: Row, version: int) -> Row:
-        if (
-            found := connection.execute(versions.select().filter_by(model=row.id, version=version)).first()
-        ) is None:
+        query = versions.select().filter_by(model=row.id, version=version)
+        if (found := connection.execute(query).first()) is None:
             raise NotFound(f"The model {row.name!r} has no version {version}. Look its versions up.")
         return found
 

@@ -70,9 +70,7 @@ class Search:
                 ]
                 numbers = [neighbour.image for neighbour in shown]
                 rows = {row.number: row for row in connection.execute(_BY_NUMBERS, {"numbers": numbers})}
-                if len(rows) == len(
-                    shown
-                ):  # or else one was deleted just now, which must not shorten the page
+                if len(rows) == len(shown):  # or else one was just deleted, which must not shorten the page
                     break
         return SearchResult(
             results=[
@@ -100,11 +98,8 @@ class Search:
 
 
 def _stored(connection: sa.Connection, collection: Row, id: str) -> Row:
-    if (
-        row := connection.execute(
-            images.select().filter_by(collection=collection.id, id=clean_id(id))
-        ).first()
-    ) is None:
+    query = images.select().filter_by(collection=collection.id, id=clean_id(id))
+    if (row := connection.execute(query).first()) is None:
         raise no_such_image(collection.name)
     return row
 

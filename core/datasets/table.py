@@ -62,7 +62,6 @@ def read(reading: Reading, file: str, table: Table) -> list[Record]:
             continue
         if name not in records:
             image, size = reading.image(file, name), (number(row.get("width")), number(row.get("height")))
-
             records[name] = Record(image, file, [], None if relative else size, relative) if image else None
         if (record := records[name]) and any(row[key] for key in ("label", *table.box_columns)):
             x0, y0, x1, y1 = corners[line]
