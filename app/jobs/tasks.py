@@ -17,7 +17,7 @@ from foveate.app.schemas import Evaluation, Imported, JobResult, TrainOptions, V
 from foveate.app.services import examples, indexing
 from foveate.app.services.installation import Installation
 from foveate.app.services.jobs import Ended
-from foveate.app.storage.files import disk_errors
+from foveate.app.storage.files import Unreachable, disk_errors
 from foveate.app.storage.tables import Row, batches
 from foveate.core import evaluation
 from foveate.core.datasets.archive import Archive
@@ -46,7 +46,7 @@ class Tasks:
         self._opening = threading.Lock()
 
     def attempt(self, task: str, job_id: str, *arguments: int) -> int | None:
-        """Run one of the methods below. None means that the job is over, for good or ill."""
+        """Run one of the methods below. None means that the job is over; raising, that it may try again."""
         try:
             with disk_errors():
                 job = self._it.jobs.start(job_id)
@@ -54,6 +54,8 @@ class Tasks:
                 return int(getattr(self, task)(job, *arguments) or 0)
         except Ended:
             pass
+        except Unreachable:
+            raise
         except FoveateError as error:
             self.fail(job_id, str(error))
         except MemoryError:

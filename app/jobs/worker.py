@@ -53,10 +53,14 @@ class Worker:
 
     def exit(self) -> NoReturn:
         """At once: a job that is cut short goes on in the next worker."""
-        leaving = threading.Thread(target=self._heartbeat.leave, daemon=True)
+        leaving = threading.Thread(target=self._leave, daemon=True)
         leaving.start()
         leaving.join(LEAVING_SECONDS)
         os._exit(0)
+
+    def _leave(self) -> None:
+        self._workflows.hand_back()
+        self._heartbeat.leave()
 
     def _dispatch(self) -> None:
         jobs = self._it.jobs.next_in_line()
@@ -71,6 +75,7 @@ class Worker:
         if dead := sorted(busy - self._heartbeat.alive()):
             log.warning("taking over the jobs of dead workers", extra=logs.fields(workers=dead))
             self._workflows.take_over(dead)
+        self._workflows.restart_dropped()
         self._workflows.fail_abandoned()
 
     def _keep_house(self) -> None:

@@ -5,10 +5,12 @@ and the order of the steps: change either only together with `VERSION`.
 """
 
 import logging
+import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
-from dbos import DBOS, DBOSPortableJSONSerializer, SetWorkflowID, WorkflowHandle, error
+from dbos import DBOS, DBOSPortableJSONSerializer, SetWorkflowID, StepOptions, WorkflowHandle, error
 
 from foveate.app.jobs.tasks import STEPS, Tasks
 from foveate.app.services.installation import Installation
@@ -20,6 +22,8 @@ AT_ONCE = {"train": 1, "evaluate": 1, "import": 2, "relabel": 1, "index": 4, "pa
 PARTS_AHEAD = 32  # enough to keep many workers busy, and few enough to let another import take turns
 POLL_SECONDS = 2.0  # a fallback: `dispatch` wakes the queues
 WAIT_SECONDS = 0.1
+PATIENCE: StepOptions = {"retries_allowed": True, "max_attempts": 25, "max_interval_seconds": 30}
+"""Ten minutes for the database or the bucket to come back. DBOS waits by itself only for its own writes."""
 DEAD_ENDS = ["ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
 KILLER = (
     "The job was given up, because its worker died each time that it ran. "
@@ -33,18 +37,22 @@ class Workflows:
     def __init__(self, installation: Installation, tasks: Tasks, worker_id: str) -> None:
         self._installation, self._tasks, self._worker_id = installation, tasks, worker_id
         self._queued: set[str] = set()
+        self._running: list[str | None] = []
+        self._dropped_since: dict[str, float] = {}
         retries = installation.settings.max_job_attempts - 1
 
         @DBOS.workflow(name="job", max_recovery_attempts=retries)
         def job(job_id: str, kind: str) -> None:
-            if kind == "index":
-                self._spread(job_id)
-            else:
-                all(self._step(task, job_id) is not None for task in STEPS[kind])
+            with self._noted():
+                if kind == "index":
+                    self._spread(job_id)
+                else:
+                    all(self._step(task, job_id) is not None for task in STEPS[kind])
 
         @DBOS.workflow(name="part", max_recovery_attempts=retries)
         def part(job_id: str, number: int) -> bool:
-            return self._step("index_part", job_id, number) is not None
+            with self._noted():
+                return self._step("index_part", job_id, number) is not None
 
         self._job, self._part = job, part
 
@@ -86,6 +94,18 @@ class Workflows:
             for name in AT_ONCE:
                 DBOS.wake_queue(name)
 
+    def hand_back(self) -> None:
+        """Queue this worker's jobs afresh. Recovery would count an orderly stop as one of their crashes."""
+        DBOS.resume_workflows(self._held())
+
+    def restart_dropped(self) -> None:
+        """A workflow whose end DBOS could not record, as on a full disk, would be this worker's for ever."""
+        now, patience = time.monotonic(), self._installation.settings.worker_timeout_seconds
+        idle = [id for id in self._held() if id not in self._running]
+        self._dropped_since = {id: self._dropped_since.get(id, now) for id in idle}
+        if dropped := [id for id, since in self._dropped_since.items() if now - since > patience]:
+            DBOS.resume_workflows(dropped)
+
     def fail_abandoned(self) -> None:
         """End the jobs that DBOS will not run again."""
         if self._queued:
@@ -97,8 +117,25 @@ class Workflows:
     def forget(self, job_ids: list[str]) -> None:
         DBOS.delete_workflows(job_ids, delete_children=True)
 
+    def _held(self) -> list[str]:
+        held = DBOS.list_workflows(
+            status="PENDING", executor_id=self._worker_id, load_input=False, load_output=False
+        )
+        return [workflow.workflow_id for workflow in held]
+
+    @contextmanager
+    def _noted(self) -> Iterator[None]:
+        self._running.append(id := DBOS.workflow_id)
+        try:
+            yield
+        finally:
+            self._running.remove(id)
+
     def _step(self, task: str, job_id: str, *arguments: int) -> int | None:
-        return DBOS.run_step({"name": task}, self._tasks.attempt, task, job_id, *arguments)
+        try:
+            return DBOS.run_step({**PATIENCE, "name": task}, self._tasks.attempt, task, job_id, *arguments)
+        except error.DBOSMaxStepRetriesExceeded as exhausted:
+            raise exhausted.errors[-1] from None  # its own message leaves out the cause
 
     def _spread(self, job_id: str) -> None:
         """Index a zip in parts, each of which any worker may take."""

@@ -21,6 +21,10 @@ class DiskFull(Unavailable):
         return "The disk is full. Delete a model or collection, or give the server more space."
 
 
+class Unreachable(Unavailable):
+    """The database or the bucket does not answer. That usually passes, so a job tries again."""
+
+
 class Missing(NotFound):
     def __str__(self) -> str:
         return "A stored file is gone. If it was not deleted just now, restore it from a backup."
