@@ -10,15 +10,26 @@ from typing import TypeVar
 import sqlalchemy as sa
 from filelock import FileLock
 from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.engine.interfaces import DBAPIConnection
 
 from foveate.app.storage import migrations
-from foveate.app.storage.files import DiskFull
+from foveate.app.storage.files import DiskFull, Unreachable
 from foveate.core.errors import InvalidInput, Unavailable
 
 FILE_NAME = "foveate.sqlite"
 BUSY_SECONDS = 60
 SHRINK_SECONDS = 0.5  # writers wait for as long as this does
-CONNECT_SECONDS = 5
+# Without these, each end waits two hours for a machine that has vanished, and its locks are held as long.
+CLIENT_TIMEOUTS = {
+    "connect_timeout": "5",
+    "keepalives_idle": "10",
+    "keepalives_interval": "5",
+    "tcp_user_timeout": "30000",
+}
+SERVER_TIMEOUTS = (
+    "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_user_timeout = 30000"
+)
+MIN_PGVECTOR = (0, 8)  # which brought iterative scans
 MAX_PARAMETERS = 1000  # in one statement; far below what either database takes
 
 T = TypeVar("T")
@@ -34,6 +45,7 @@ class Database:
         try:
             self.engine = _sqlite(data_dir / FILE_NAME) if url is None else _postgresql(url)
             self._migrate()
+            self._require_pgvector()
         except sa.exc.DBAPIError as error:  # a damaged file, no pgvector, or too few rights
             raise Unavailable(f"The database cannot be set up: {_cause(error)}.") from error
 
@@ -44,6 +56,17 @@ class Database:
             with self.writing() as connection:
                 self.lock(connection, ["migration"])  # several processes may start at once
                 migrations.upgrade(connection)
+
+    def _require_pgvector(self) -> None:
+        if self.embedded:
+            return
+        with self.reading() as connection:
+            found = connection.scalar(sa.text("SELECT extversion FROM pg_extension WHERE extname = 'vector'"))
+        if tuple(map(int, found.split(".")[:2])) < MIN_PGVECTOR:
+            raise Unavailable(
+                f"The database has pgvector {found}, and search needs {MIN_PGVECTOR[0]}.{MIN_PGVECTOR[1]}. "
+                "Install a newer one, then run ALTER EXTENSION vector UPDATE."
+            )
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
@@ -121,14 +144,21 @@ def _postgresql(text: str) -> sa.Engine:
         url = sa.make_url(text)
     except (sa.exc.ArgumentError, ValueError):
         url = None
-    if url is None or url.get_backend_name() not in ("postgres", "postgresql"):
+    # DBOS needs the database's name, although libpq would guess one.
+    if url is None or url.get_backend_name() not in ("postgres", "postgresql") or not url.database:
         raise InvalidInput("FOVEATE_DATABASE_URL must look like postgresql://user:password@host/database.")
-    return sa.create_engine(
-        url.set(drivername="postgresql+psycopg"),
-        connect_args={"connect_timeout": CONNECT_SECONDS},
+    engine = sa.create_engine(
+        url.set(drivername="postgresql+psycopg", query={**CLIENT_TIMEOUTS, **url.query}),
         pool_pre_ping=True,
         hide_parameters=True,
     )
+
+    @sa.event.listens_for(engine, "connect")
+    def configure(connection: DBAPIConnection, _: object) -> None:
+        connection.cursor().execute(SERVER_TIMEOUTS)
+        connection.commit()
+
+    return engine
 
 
 def _cause(error: Exception) -> str:
@@ -143,4 +173,4 @@ def _explained() -> Iterator[None]:
         cause = _cause(error)
         if "disk is full" in cause or "No space left" in cause:
             raise DiskFull from error
-        raise Unavailable(f"The database does not answer ({cause}). Check it, then try again.") from error
+        raise Unreachable(f"The database does not answer ({cause}). Check it, then try again.") from error

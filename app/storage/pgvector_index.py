@@ -25,7 +25,9 @@ class PgvectorIndex:
         )
 
     def drop(self, connection: sa.Connection, collection: Row) -> None:
-        connection.exec_driver_sql(f"DROP INDEX IF EXISTS vectors_{collection.id}")
+        # A plain drop waits for every reader of the table, a backup too, and all searches queue behind it.
+        with connection.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as apart:
+            apart.exec_driver_sql(f"DROP INDEX CONCURRENTLY IF EXISTS vectors_{collection.id}")
 
     def nearest(
         self, connection: sa.Connection, collection: Row, query: Floats, count: int, required: Sequence[str]
