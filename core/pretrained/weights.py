@@ -1,11 +1,9 @@
 """Published weights: which they are, where they are kept, and how they get there."""
 
 import hashlib
-import threading
-from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import safetensors.numpy
 
@@ -14,7 +12,6 @@ from foveate.core.errors import Unavailable
 from foveate.core.progress import Progress, silent
 
 FILE = "model.safetensors"
-REPORT_SECONDS = 0.5
 
 Tensors = dict[str, Floats]
 
@@ -38,63 +35,52 @@ class Weights:
 
     def fetch(self, progress: Progress = silent) -> Path:
         """The file's path. It is downloaded unless it was before, or was put in the folder by hand."""
-        if _folder and (placed := _folder / self.repository / FILE).is_file():
-            return placed
-        # The hub's client takes a third of a second to import, which most servers never need.
-        from huggingface_hub import try_to_load_from_cache
-
-        cached = try_to_load_from_cache(self.repository, FILE, _folder, self.revision)
-        return Path(cached) if isinstance(cached, str) else self._download(progress)
+        return self._placed() or self._cached() or self._download(progress)
 
     def load(self) -> Tensors:
-        path = self.fetch()
-        with path.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
-        if digest != self.sha256:
+        intact = self._is_intact(path := self.fetch())
+        if not intact and not self._placed():
+            # Deleting it would not help: it is a link, which the hub's client makes again to the same bytes.
+            intact = self._is_intact(path := self._download(silent, again=True))
+        if not intact:
             raise Unavailable(
-                f"The stored weights of {self.repository} are damaged or of another revision. "
-                f"Delete that {FILE}, and they are downloaded again."
+                f"The weights of {self.repository} are damaged or of another revision. {self._by_hand()}"
             )
         return safetensors.numpy.load_file(path)
 
-    def _download(self, progress: Progress) -> Path:
-        """Download in a thread, because the hub's client reports from threads of its own."""
-        from huggingface_hub import hf_hub_download
-        from huggingface_hub.utils.tqdm import tqdm
+    def _placed(self) -> Path | None:
+        return path if _folder and (path := _folder / self.repository / FILE).is_file() else None
 
-        received = 0
-        outcome: Future[Any] = Future()
+    def _cached(self) -> Path | None:
+        # The hub's client takes a third of a second to import, which most servers never need.
+        from huggingface_hub import try_to_load_from_cache
 
-        class Counter(tqdm):
-            def __init__(self, *_: Any, **__: Any) -> None:
-                super().__init__(disable=True)  # type: ignore[no-untyped-call]
+        path = try_to_load_from_cache(self.repository, FILE, _folder, self.revision)
+        return Path(path) if isinstance(path, str) else None
 
-            def update(self, n: float | None = 1) -> None:
-                nonlocal received
-                received += int(n or 0)
+    def _is_intact(self, path: Path) -> bool:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest() == self.sha256
 
-        def download() -> None:
-            try:
-                outcome.set_result(
-                    hf_hub_download(
-                        self.repository, FILE, revision=self.revision, cache_dir=_folder, tqdm_class=Counter
-                    )
-                )
-            except Exception as error:
-                outcome.set_exception(error)
+    def _download(self, progress: Progress, *, again: bool = False) -> Path:
+        from foveate.core.pretrained import hub
 
-        threading.Thread(target=download, daemon=True).start()
-        while not outcome.done():
+        def report(received: int) -> None:
             progress(min(received / self.size, 1), f"downloading {self.repository}")
-            wait([outcome], REPORT_SECONDS)
-        if error := outcome.exception():
+
+        try:
+            return hub.download(self.repository, self.revision, FILE, _folder, report, again=again)
+        except hub.Failed as error:
             raise Unavailable(
-                f"The weights of {self.repository} ({self.size / 1e6:.0f} MB) could not be downloaded "
-                f"({type(error).__name__}). Allow access to huggingface.co, or save "
-                f"https://huggingface.co/{self.repository}/resolve/{self.revision}/{FILE} as "
-                f"{self.repository}/{FILE} in a folder and set FOVEATE_WEIGHTS_DIR to it."
+                f"The weights of {self.repository} ({self.size / 1e6:.0f} MB) could not be downloaded: "
+                f"{error}. {self._by_hand()}"
             ) from error
-        return Path(outcome.result())
+
+    def _by_hand(self) -> str:
+        return (
+            f"You can save https://huggingface.co/{self.repository}/resolve/{self.revision}/{FILE} as "
+            f"{self.repository}/{FILE} in a folder, and set FOVEATE_WEIGHTS_DIR to it."
+        )
 
 
 DINOV2 = Weights(

@@ -1,14 +1,18 @@
 import hashlib
+import socket
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import safetensors.numpy
 from huggingface_hub import constants
+from huggingface_hub.utils._xet_progress_reporting import XetDownloadProgressReporter
 
 from foveate.core.errors import Unavailable
+from foveate.core.pretrained import hub as client
 from foveate.core.pretrained import weights
 
 DATA = safetensors.numpy.save({"w": np.arange(6, dtype=np.float32)})
@@ -37,16 +41,20 @@ class Hub(BaseHTTPRequestHandler):
         pass
 
 
+def move_hub(monkeypatch, port):
+    address = f"http://127.0.0.1:{port}"
+    monkeypatch.setattr(constants, "ENDPOINT", address)
+    monkeypatch.setattr(
+        constants, "HUGGINGFACE_CO_URL_TEMPLATE", address + "/{repo_id}/resolve/{revision}/{filename}"
+    )
+
+
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
         server.open, server.requests = True, 0
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        address = f"http://127.0.0.1:{server.server_port}"
-        monkeypatch.setattr(constants, "ENDPOINT", address)
-        monkeypatch.setattr(
-            constants, "HUGGINGFACE_CO_URL_TEMPLATE", address + "/{repo_id}/resolve/{revision}/{filename}"
-        )
+        move_hub(monkeypatch, server.server_port)
         monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
         weights.use_folder(tmp_path)
         yield server
@@ -85,3 +93,53 @@ def test_other_weights_are_refused(hub, tmp_path):
     place(tmp_path, safetensors.numpy.save({"w": np.zeros(6, np.float32)}))
     with pytest.raises(Unavailable, match="damaged or of another revision"):
         TINY.load()
+
+
+def test_a_damaged_download_is_made_again(hub):
+    TINY.fetch().write_bytes(bytes(len(DATA)))
+    assert TINY.load()["w"][5] == 5
+
+
+def test_offline_mode_asks_nobody(hub, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    with pytest.raises(Unavailable, match="Offline"):
+        TINY.load()
+    assert hub.requests == 0
+
+
+def test_a_hub_that_stays_silent_is_asked_once(hub, monkeypatch):
+    monkeypatch.setattr(client, "ANSWER_SECONDS", 0.1)
+    monkeypatch.setattr(client, "hf_hub_download", None)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        move_hub(monkeypatch, silent.getsockname()[1])
+        with pytest.raises(Unavailable, match="Timeout"):
+            TINY.load()
+
+
+def test_a_folder_that_cannot_be_written_is_not_blamed_on_the_network(hub, tmp_path):
+    (tmp_path / "models--maker--tiny").write_text("in the way")
+    with pytest.raises(Unavailable, match=r"folder cannot be written to \(Not a directory"):
+        TINY.load()
+
+
+def test_bytes_that_the_client_shows_on_two_bars_count_once(hub, monkeypatch):
+    half, reports, seen = TINY.size // 2, [], threading.Event()
+
+    def download_through_xet(*_, tqdm_class, **__):
+        with XetDownloadProgressReporter(reconstruction_desc="", log_level=0, tqdm_class=tqdm_class) as bars:
+            state = SimpleNamespace(
+                total_bytes=TINY.size,
+                total_bytes_completed=half,
+                total_transfer_bytes_completed=half,
+                total_bytes_completion_rate=1,
+                total_transfer_bytes_completion_rate=1,
+            )
+            bars.update_progress(state)
+        seen.clear()
+        seen.wait(5)
+        return "path"
+
+    monkeypatch.setattr(client, "hf_hub_download", download_through_xet)
+    monkeypatch.setattr(client, "REPORT_SECONDS", 0.01)
+    TINY.fetch(lambda share, _: (reports.append(share), seen.set()))
+    assert max(reports) == pytest.approx(0.5, abs=0.02)
