@@ -28,14 +28,18 @@ def eight_bit(image: Image.Image) -> Image.Image:
 
 def from_profile(rgb: Pixels, profile: bytes | None) -> Pixels:
     """RGB or grey values under an ICC profile, as sRGB."""
-    transform = _transform(profile, False) if profile else None
+    transform = _transform(profile, inks=False)
     if transform is None:
         return rgb
-    return np.asarray(transform.apply(Image.fromarray(rgb[..., 0] if transform.input_mode == "L" else rgb)))
+    if transform.input_mode != "L":
+        return np.asarray(transform.apply(Image.fromarray(rgb)))
+    # A grey picture that was drawn on in colour keeps its grey profile, which no longer fits.
+    is_grey = all(np.array_equal(rgb[..., 0], rgb[..., channel]) for channel in (1, 2))
+    return np.asarray(transform.apply(Image.fromarray(rgb[..., 0]))) if is_grey else rgb
 
 
 def from_inks(image: Image.Image, profile: bytes | None) -> Pixels:
-    transform = _transform(profile, True) if profile else None
+    transform = _transform(profile, inks=True)
     return np.asarray(transform.apply(image) if transform else image.convert("RGB"))
 
 
@@ -53,11 +57,14 @@ def _grey_levels(values: np.ndarray) -> Pixels:
     return np.asarray(np.rint(levels, out=levels).clip(max=255), np.uint8)
 
 
-@lru_cache(8)
-def _transform(profile: bytes, inks: bool) -> ImageCms.ImageCmsTransform | None:
+def _transform(profile: bytes | None, *, inks: bool) -> ImageCms.ImageCmsTransform | None:
     """None if it would change nothing. A broken or unfitting profile is ignored, as viewers ignore it."""
-    if len(profile) > MAX_PROFILE_BYTES:
-        return None
+    # The size is checked outside the cache, which keeps its keys.
+    return _built(profile, inks) if profile and len(profile) <= MAX_PROFILE_BYTES else None
+
+
+@lru_cache(8)
+def _built(profile: bytes, inks: bool) -> ImageCms.ImageCmsTransform | None:
     try:
         source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
         mode = "CMYK" if inks else "L" if source.profile.xcolor_space == "GRAY" else "RGB"
