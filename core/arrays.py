@@ -28,7 +28,7 @@ def _stored(dtype: type[np.generic]) -> GetPydanticSchema:
         tensors: dict[str, NDArray[Any]] = info.context or {}
         # Popping lets a file use each tensor once, so its size bounds the model's.
         array = tensors.pop(name, None) if isinstance(name, str) else None
-        if array is None or array.dtype != dtype or not np.isfinite(array).all():
+        if array is None or array.dtype != dtype or not array.ndim or not np.isfinite(array).all():
             raise ValueError(f"expected a tensor of finite {dtype.__name__} values")
         return array
 

@@ -8,9 +8,11 @@ from typing import Any, TypeVar
 import numpy as np
 import safetensors.numpy
 from pydantic import TypeAdapter, ValidationError
+from pydantic_core import from_json
 from safetensors import SafetensorError
 
 from foveate.core.errors import InvalidInput
+from foveate.core.examples import clean_label
 from foveate.core.model import Model
 
 FORMAT_VERSION = 1
@@ -25,17 +27,19 @@ def dump(value: object) -> bytes:
     """A model, or any other dataclass of learned values, as the bytes of a file."""
     tensors: dict[str, Any] = {}
     fields = _adapter(type(value)).dump_python(value, mode="json", context=tensors)
-    manifest = json.dumps({"format": FORMAT_VERSION, "value": fields}).encode()
-    return safetensors.numpy.save(tensors | {"manifest": np.frombuffer(manifest, np.uint8)})
+    manifest = json.dumps({"format": FORMAT_VERSION, "value": fields}, ensure_ascii=False)
+    tensors["manifest"] = np.frombuffer(manifest.encode(errors="replace"), np.uint8)
+    return safetensors.numpy.save(tensors)
 
 
 def parse(data: bytes, kind: type[T]) -> T:
     """The value in a file, with every field and shape checked."""
     try:
         tensors = safetensors.numpy.load(data)
-        manifest = json.loads(tensors.pop("manifest").tobytes())
+        # Python's own parser lets half a surrogate pair through, and no reply could then be encoded.
+        manifest = from_json(tensors.pop("manifest").tobytes())
         version, fields = int(manifest["format"]), manifest["value"]
-    except (SafetensorError, KeyError, TypeError, ValueError, OverflowError, RecursionError) as error:
+    except (SafetensorError, KeyError, TypeError, ValueError, OverflowError) as error:
         raise InvalidInput("This is not a Foveate model file, or it is cut off. Export it again.") from error
     if version > FORMAT_VERSION:
         raise InvalidInput(
@@ -52,4 +56,8 @@ def parse(data: bytes, kind: type[T]) -> T:
 
 
 def load(data: bytes) -> Model:
-    return parse(data, Model)
+    model = parse(data, Model)
+    labels = model.detector.labels
+    if len({clean_label(label) for label in labels}) < len(labels):
+        raise InvalidInput("The model file is damaged: two of its labels are the same.")
+    return model

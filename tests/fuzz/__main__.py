@@ -1,4 +1,4 @@
-"""`pip install atheris`, then `python -m tests.fuzz labels|archive|model [-max_total_time=120]`.
+"""`pip install atheris`, then `python -m tests.fuzz labels|archive|container|model [-max_total_time=120]`.
 
 The corpus, and any input that fails, are kept in `.cache/fuzz/`.
 """

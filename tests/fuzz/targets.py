@@ -3,25 +3,17 @@
 import json
 import tempfile
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 
 import numpy as np
-import safetensors.numpy
 
-from foveate.core import model_file
 from foveate.core.datasets.archive import Archive
 from foveate.core.datasets.reading import read_dataset
 from foveate.core.errors import InvalidInput
-from foveate.core.images import Picture
 from tests import labelled, pictures
+from tests.fuzz import models
+from tests.fuzz.documents import edited
 
-MODELS = Path(__file__).parents[2] / "models"
-ODD_VALUES = [
-    None, True, 0, 1, -1, 2, 3, 7, 0.5, 1e-30, 1e30, 1e308, 255, 4096, 2**31, 2**70,
-    float("nan"), float("inf"), "", "0", "1", "a.b.jpg", "\ud800",
-    [], [[]], [0], [0, 0], [[0, 0]], [[1, 2], [3, 4], [5, 9]], {}, {"x": 1},
-]  # fmt: skip
 LABEL_FILES = [
     (format, name, content)
     for format, files in labelled.every_format().items()
@@ -69,86 +61,9 @@ def archive(data):
         " ".join(each.file + each.reason for each in dataset.skipped).encode()
 
 
-def model_seeds():
-    container = safetensors.numpy.save({"manifest": np.frombuffer(b'{"format": 1, "value": {}}', np.uint8)})
-    return [bytes([mode + i, 0, 0, 0]) for mode in (0, 64) for i in range(len(shipped()))] + [
-        b"\x80" + container
-    ]
-
-
-def model(data):
-    """Raw bytes, or edits to a shipped model's tensors and manifest. A file that loads must also detect."""
-    if not data:
-        return
-    if data[0] & 128:
-        with suppress(InvalidInput):
-            model_file.load(data[1:])
-        return
-    tensors = dict(shipped()[data[0] % 64 % len(shipped())])
-    manifest = json.loads(tensors.pop("manifest").tobytes())
-    manifest["value"]["evaluation"] |= {"labels": {}, "confusion": [], "mistakes": []}  # most of its nodes
-    if data[0] & 64 and len(data) > 2:
-        name = sorted(tensors)[data[1] % len(tensors)]
-        tensors[name] = np.ascontiguousarray(TENSOR_EDITS[data[2] % len(TENSOR_EDITS)](tensors[name]))
-        data = data[2:]
-    text = json.dumps(edited(manifest, data[1:10])).encode()
-    try:
-        loaded = model_file.load(
-            safetensors.numpy.save(tensors | {"manifest": np.frombuffer(text, np.uint8)})
-        )
-    except InvalidInput:
-        return
-    picture = Picture.of(scene())
-    found = loaded.detector.detect(picture, 0)
-    assert np.isfinite(found.xyxy).all()
-    for confidence in (found.confidence, loaded.detector.classify(picture)):
-        assert ((confidence >= 0) & (confidence <= 1.001)).all()
-
-
-TENSOR_EDITS = [
-    lambda t: t[:-1],
-    lambda t: t[..., :-1],
-    lambda t: t[:1],
-    lambda t: t[..., :1],
-    lambda t: t[None],
-    np.ravel,
-    np.transpose,
-    np.zeros_like,
-    np.negative,
-    lambda t: np.full_like(t, (np.finfo if t.dtype.kind == "f" else np.iinfo)(t.dtype).max),
-]
-
-
-def edited(document, edits):
-    """Every three bytes replace one value of a JSON document with an odd one, or remove it."""
-    for high, low, choice in zip(*[iter(edits)] * 3, strict=False):
-        if places := list(_places(document)):
-            holder, key = places[(high * 256 + low) % len(places)]
-            if choice < 240:
-                holder[key] = json.loads(json.dumps(ODD_VALUES[choice % len(ODD_VALUES)]))
-            else:
-                del holder[key]
-    return document
-
-
-def _places(node):
-    for key in node if isinstance(node, dict) else range(len(node)) if isinstance(node, list) else ():
-        yield node, key
-        yield from _places(node[key])
-
-
-@cache
-def shipped():
-    return [safetensors.numpy.load_file(path) for path in sorted(MODELS.glob(f"*{model_file.SUFFIX}"))]
-
-
-@cache
-def scene():
-    return pictures.scene(np.random.default_rng(0), ["disc"], (128, 128), side=96).rgb
-
-
 TARGETS = {
     "labels": (labels, label_seeds),
     "archive": (archive, archive_seeds),
-    "model": (model, model_seeds),
+    "container": (models.container, models.container_seeds),
+    "model": (models.edited_model, models.edited_model_seeds),
 }

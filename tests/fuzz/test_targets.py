@@ -1,5 +1,9 @@
 """The fuzzer's targets on seeded input, and on what the fuzzer once found."""
 
+from dataclasses import replace
+from functools import reduce
+from operator import getitem
+
 import numpy as np
 import pytest
 import safetensors.numpy
@@ -7,11 +11,15 @@ import safetensors.numpy
 from foveate.core import model_file
 from foveate.core.datasets.archive import Archive
 from foveate.core.datasets.reading import read_dataset
+from foveate.core.errors import InvalidInput
 from tests import labelled, pictures
-from tests.fuzz import targets
+from tests.fuzz import models, targets, tiny_models
+from tests.fuzz.documents import copied, places
 
 
-@pytest.mark.parametrize(("name", "runs"), [("labels", 400), ("archive", 200), ("model", 30)])
+@pytest.mark.parametrize(
+    ("name", "runs"), [("labels", 400), ("archive", 200), ("container", 500), ("model", 200)]
+)
 def test_mangled_input_is_read_or_refused(name, runs):
     target, seeds = targets.TARGETS[name]
     rng, starts = np.random.default_rng(0), seeds()
@@ -31,11 +39,42 @@ def test_half_a_surrogate_pair_in_a_label_file_cannot_spoil_the_reply(tmp_path):
         ]
 
 
-@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("number", range(6))
+def test_each_tiny_model_has_windows_to_name(number):
+    assert len(models.assert_works(model_file.load(models.file_of(models.documents()[number]))))
+
+
+@pytest.mark.parametrize(
+    ("place", "value"),
+    [
+        (["reason"], "\ud800"),
+        (["evaluation", "note"], "\ud800"),
+        (["detector", "labels"], ["disc", "\ud800"]),
+        (["detector", "labels"], ["disc", "disc"]),
+        (["detector", "labels"], ["disc", "two\0words"]),
+        (["detector", "memory", "centres"], np.ones((), np.float16)),
+    ],
+    ids=ascii,
+)
+def test_what_once_got_past_the_model_reader_is_refused(place, value):
+    document = copied(models.documents()[4])
+    reduce(getitem, place[:-1], document["value"])[place[-1]] = value
+    with pytest.raises(InvalidInput):
+        model_file.load(models.file_of(document))
+
+
+def test_a_model_that_names_an_undecodable_file_still_loads():
+    model = replace(tiny_models.every_kind()[0], reason="caf\udce9.png and café.png")
+    assert model_file.load(model_file.dump(model)).reason.endswith(".png and café.png")
+
+
+def test_a_manifest_that_nests_without_end_is_refused():
+    with pytest.raises(InvalidInput):
+        model_file.load(safetensors.numpy.save({"manifest": np.frombuffer(b"[" * 100_000, np.uint8)}))
+
+
 def test_huge_weights_are_refused_or_give_confidences():
-    model = next(
-        i for i, tensors in enumerate(targets.shipped()) if b'"fast"' in tensors["manifest"].tobytes()
-    )
-    model_file.load(safetensors.numpy.save(targets.shipped()[model]))  # or else every edit is refused
-    for tensor in range(0, len(targets.shipped()[model]) - 1, 5):
-        targets.model(bytes([64 + model, tensor, len(targets.TENSOR_EDITS) - 1]))
+    for number in range(
+        sum(isinstance(holder[key], np.ndarray) for holder, key in places(models.documents()[0]))
+    ):
+        models.edited_model(bytes([0, len(models.EDITS) - 1, 0, number, 6]))

@@ -1,0 +1,117 @@
+"""The smallest detectors that use each kind of part. They know nothing, but load and run in milliseconds."""
+
+from contextlib import contextmanager
+from unittest.mock import patch
+
+import numpy as np
+
+from foveate.core.attention import consensus, fixation, patches, votes
+from foveate.core.attention.learned import LearnedAttention
+from foveate.core.attention.levels import Levels
+from foveate.core.attention.patches import PatchAttention
+from foveate.core.attention.pyramid import Pyramid
+from foveate.core.attention.saliency import Saliency
+from foveate.core.calibration import Calibration
+from foveate.core.classifiers.kernel import KernelClassifier
+from foveate.core.detector import Detector
+from foveate.core.evaluation import Confusion, Evaluation, Mistake, Scores
+from foveate.core.htm import whitened
+from foveate.core.htm.architecture import LevelPlan, learn_node
+from foveate.core.htm.figure_memory import FigureMemory
+from foveate.core.htm.network import Level, Network, sense
+from foveate.core.htm.parallel import ParallelNetworks
+from foveate.core.htm.patch_memory import PatchMemory, TokenMemory
+from foveate.core.htm.view_memory import ViewMemory
+from foveate.core.htm.whitened import Plan
+from foveate.core.learning.conv_net import ConvNet
+from foveate.core.model import Model
+from foveate.core.pretrained import detr
+from foveate.core.pretrained import dinov2 as network
+from foveate.core.recipes.paper import PaperRecipe
+from foveate.core.sensors import dinov2
+from foveate.core.sensors.colour import ColourPatches, Rsccm
+from foveate.core.sensors.edges import Canny
+from foveate.core.sensors.texture import Glc, Gld, GreyPatches
+from foveate.core.suppression import Suppression
+from tests import pictures
+
+LABELS = ("disc", "star")
+EVALUATION = Evaluation(
+    1, 1, 1, 0, 0.5, 1, 1, False, "A note.", {"disc": Scores(1, 1, 1, 1, 1)}, (Confusion("disc", None, 1),),
+    (Mistake("missed", "id", "a.png", "disc", None, 0, (0, 0, 1, 1)),),
+)  # fmt: skip
+
+
+def every_kind():
+    rng = np.random.default_rng(0)
+    windows = np.array([pictures.scene(rng, [label], (128, 128), side=96).rgb for label in LABELS])
+    detectors = [*_fast(windows, rng), *_paper(windows, rng), *_deep(rng)]
+    return [Model(detector, "preset", "A reason.", EVALUATION) for detector in detectors]
+
+
+@contextmanager
+def blank_networks():
+    """Stand-ins for the published networks, which are no part of a model file and would be downloaded."""
+
+    def tokens(image):
+        cells = np.floor_divide(image.shape[:2], dinov2.CELL)
+        return np.ones(network.WIDTH, np.float32), np.ones((*cells, dinov2.DEPTH), np.float32)
+
+    def proposals(image):
+        return np.array([[0, 0, *image.shape[1::-1]]], np.float32), np.ones(1, np.float32)
+
+    with patch.object(network, "network", lambda _: tokens), patch.object(detr, "network", lambda: proposals):
+        yield
+
+
+def _fast(windows, rng):
+    networks = whitened.learn([Plan("edge", 4, 3, 2), Plan("colour", 4, 2, 2)], windows, rng)
+    depth = whitened.depth(networks)
+    glance = ConvNet.new(depth, 2, [1], votes.CHANNELS, rng, coarser=[(2, [])])
+    glance.layers[-1].bias[: len(votes.PRIOR)] = votes.PRIOR
+    glance.layers[-1].bias[votes.CENTRE] = 1  # so that there are windows to name
+    attention = LearnedAttention(networks, glance, Pyramid(0.75, 1))
+    for memory in (
+        FigureMemory(networks, ConvNet.new(depth, 2, [1], fixation.CHANNELS, rng)),
+        ViewMemory(networks),
+    ):
+        yield _with_kernel(attention, memory, rng)
+
+
+def _paper(windows, rng):
+    def level(plan, inputs):
+        return Level(plan.grid, (learn_node(rng.random((4, 4, inputs), np.float32), plan, rng),))
+
+    def first(sensor, inference):
+        inputs = sense(sensor, sensor.planes(windows[0])[None], 8).shape[-1]
+        return level(LevelPlan(8, 3, 2, inference=inference), inputs)
+
+    flat = [Network(each, (first(each, "sum"),)) for each in (Gld(), Glc(), Rsccm(), ColourPatches())]
+    tall = [
+        Network(each, (first(each, "max"), level(LevelPlan(4, 2, 2), 2 * 2 * 2)))
+        for each in (Canny(), GreyPatches())
+    ]
+    for memory in (ParallelNetworks(tuple(flat)), ParallelNetworks(tuple(tall))):
+        classifier = PaperRecipe().learn_classifier(memory, windows, np.arange(2), len(LABELS))
+        yield Detector(LABELS, Saliency(), memory, classifier, threshold=0)
+
+
+def _deep(rng):
+    projection = np.eye(dinov2.DEPTH, dinov2.DIMENSIONS, dtype=np.float16)
+    sensor = dinov2.Dinov2Sensor(np.zeros(dinov2.DEPTH, np.float32), projection)
+    attention = PatchAttention(sensor, ConvNet.new(patches.INPUTS, 2, [], consensus.CHANNELS, rng), Levels(9))
+    for memory in (PatchMemory(sensor, projection[:2]), TokenMemory()):
+        yield _with_kernel(attention, memory, rng)
+
+
+def _with_kernel(attention, memory, rng):
+    def drawn(kind, *shape):
+        return rng.standard_normal(shape).astype(kind)
+
+    classifier = KernelClassifier(
+        drawn(np.float32, memory.dimensions),
+        drawn(np.float16, memory.dimensions, 2),
+        drawn(np.float16, 3, 2),
+        drawn(np.float32, 3, len(LABELS) + 1),
+    )
+    return Detector(LABELS, attention, memory, classifier, 0.5, Calibration(), Suppression())
