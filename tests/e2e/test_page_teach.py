@@ -2,12 +2,16 @@
 
 import json
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
 from benchmarks.service.processes import Server, wait_for
+from foveate.app.services.registry import find_pretrained
+from foveate.core import model_file
+from foveate.core.evaluation import Confusion, Scores
 from tests import pictures
 from tests.browser import (
     JOB_PATIENCE,
@@ -215,7 +219,7 @@ def test_from_a_zip_to_a_served_model_that_proposes_boxes(page, server):
     page.reload()  # the job goes on, and the page finds it again
     expect(page.get_by_text("Version 1 was trained")).to_be_visible(timeout=JOB_PATIENCE)
     evaluation = server.http.get("/v1/models/shapes").json()["evaluation"]
-    expect(page.get_by_role("rowheader")).to_have_text(list(evaluation["labels"]))
+    expect(page.locator(".scores > table").get_by_role("rowheader")).to_have_text(list(evaluation["labels"]))
     expect(page.locator(".scores .figures")).to_contain_text(
         f"{int(100 * evaluation['recall'] + 0.5)}%Recall"
     )
@@ -239,6 +243,42 @@ def test_from_a_zip_to_a_served_model_that_proposes_boxes(page, server):
     pick(page, "Choose an image", {"new.jpg": photo})
     expect(page.get_by_role("img", name="new.jpg")).to_be_visible()
     expect(page.locator(".found")).to_contain_text(MARKUP)
+
+
+def with_confusion(server, name, labels, cells):
+    """Uploads `demo` with these cells, largest first, in its scores."""
+    model = find_pretrained(None)["demo"].served.model
+    scores = replace(
+        model.evaluation,
+        labels=dict.fromkeys(labels, Scores(0.9, 0.9, 0.9, 40, 40)),
+        confusion=tuple(Confusion(*cell) for cell in cells),
+    )
+    file = model_file.dump(replace(model, evaluation=scores))
+    server.http.put(f"/v1/models/{name}/file", content=file).raise_for_status()
+
+
+def test_the_confusion_matrix_has_a_row_for_each_true_label(page, server):
+    cells = [
+        ("null", "null", 40),
+        (MARKUP, MARKUP, 33),
+        (MARKUP, "null", 5),
+        (MARKUP, None, 2),
+        (None, MARKUP, 1),
+    ]
+    with_confusion(server, "confused", [MARKUP, "null"], cells)
+    page.goto("/#/teach/confused")
+    matrix = page.get_by_role("region", name="Confusion matrix")
+    expect(matrix.get_by_role("rowheader")).to_have_text([MARKUP, "null", "nothing"])
+    expect(matrix.locator("tbody td")).to_have_text(["33", "5", "2", "", "40", "", "1", "", ""])
+
+
+def test_of_many_labels_the_matrix_shows_the_most_confused_within_a_phone(browser, server):
+    labels = [f"part {n:02}" for n in range(30)]
+    with_confusion(server, "many", labels, [(labels[n], None, n) for n in range(29, 0, -1)])
+    with tab(browser, server.url, viewport=PHONE) as page:
+        page.goto("/#/teach/many")
+        expect(page.locator(".confusion").get_by_role("rowheader")).to_have_text([*labels[10:], "nothing"])
+        assert not overflows(page)
 
 
 def test_the_serving_version_is_chosen_and_the_model_deleted_on_a_phone(browser, server):

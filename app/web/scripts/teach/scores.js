@@ -7,6 +7,7 @@ import { tile } from "../ui/gallery.js";
 import { notice, withCode } from "../ui/notices.js";
 import { labelChip, thumbnail } from "../ui/pictures.js";
 import { count, percent } from "../ui/words.js";
+import { confusionMatrix } from "./confusion.js";
 
 const MOST_MISTAKES = 12;
 const MEASURES = [
@@ -41,6 +42,7 @@ export class Scores {
       h("div.figures.large", MEASURES.map(figure)),
       labelTable(evaluation.labels),
       h("p.muted", `Preset: ${preset}. `, withCode(reason)),
+      confusionMatrix(evaluation),
     );
     const tiles = await this.#mistakes(evaluation.mistakes.slice(0, MOST_MISTAKES));
     if (tiles.length && !signal.aborted) this.element.append(h("h3", "Worst mistakes"), h("ul.tiles", tiles));
