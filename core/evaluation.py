@@ -230,8 +230,8 @@ def _note(images: int, present: Counter[str], known: set[str], conclusive: bool)
         return "There were too few examples to hold any out, so nothing was scored. Add more of each label."
     if not conclusive:
         return (
-            f"Too few examples to tell (images: {images}, objects: {present.total()}). Scores begin to "
-            f"mean something from {ENOUGH_IMAGES} scored images with {ENOUGH_OBJECTS} objects."
+            f"Too few examples to tell. Scores begin to mean something from {ENOUGH_OBJECTS} different "
+            f"objects in {ENOUGH_IMAGES} images, and these rest on {present.total()} in {images}."
         )
     if rare := sorted(label for label in known if present[label] < ENOUGH_OF_A_LABEL):
         more = f" and {len(rare) - 5} more" if len(rare) > 5 else ""

@@ -45,6 +45,8 @@ class Local:
                 with library.open_dataset(dataset, self._settings, progress) as read:
                     storing = span(progress, library.READING_SHARE, library.READING_SHARE)
                     imported = installation.examples.import_dataset(name, read, storing)
+            elif name not in {model.name for model in installation.models.all().models}:
+                raise InvalidInput(f"The model {name!r} has no examples. Give a folder or zip of them.")
             made = installation.training.run(name, options, span(progress, library.READING_SHARE, 1))
         about = made.model_dump(include={"version", "preset", "reason", "evaluation"})
         return JobResult(model=name, imported=imported, **about)

@@ -43,12 +43,18 @@ def worker(supervised: Annotated[bool, typer.Option(hidden=True)] = False) -> No
 
 
 def backup(folder: Annotated[Path, typer.Argument(help="A new folder.")]) -> None:
-    """Copy this installation, even while it runs, into a data folder that can be served or restored."""
+    """Copy this installation into a new data folder.
+
+    It may be running. The copy can be served as it is, or restored.
+    """
     _copy(_settings(), _embedded(folder))
 
 
 def restore(folder: Annotated[Path, typer.Argument(help="A backup, or any other data folder.")]) -> None:
-    """Copy a data folder into this installation, which must be empty; also to move to PostgreSQL and S3."""
+    """Copy a data folder into this installation, which must be empty.
+
+    This also moves an installation to PostgreSQL and S3.
+    """
     _copy(_embedded(folder), _settings())
 
 

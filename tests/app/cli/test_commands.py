@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from contextlib import suppress
+from importlib.metadata import version
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -133,6 +134,16 @@ def test_a_terminal_gets_a_bar_while_a_pipe_gets_only_results():
             shown += chunk
     assert (ran.returncode, json.loads(ran.stdout)["file"]) == (0, "-")
     assert b"100%" in shown
+
+
+def test_the_version_is_that_of_the_package(local):
+    ran = local("--version")
+    assert (ran.code, ran.out) == (0, f"foveate {version('foveate')}\n")
+
+
+def test_training_a_new_model_without_a_data_set_asks_for_one(foveate):
+    ran = foveate("train", "newcomer")
+    assert (ran.code, "has no examples" in ran.err) == (1, True)
 
 
 def test_help_imports_nothing_heavy():
