@@ -156,6 +156,10 @@ class Registry:
                     rehearse(model)
             except (Conflict, Unavailable) as error:
                 log.error("%s", error)
+        with self._store.reading() as connection:
+            hidden = connection.scalars(sa.select(models.c.name).where(models.c.name.in_(self.pretrained)))
+            for name in hidden:
+                log.warning("%s hides your model %r. Rename the file.", self.pretrained[name].path, name)
 
     def _pretrained(self, name: str, version: int | None) -> Pretrained:
         if version not in (None, 1):

@@ -185,6 +185,15 @@ def test_pretrained_files_load_from_a_folder_where_a_damaged_one_fails_alone(ope
     refused(api.post("/v1/detect?model=broken", content=SCENE), 409, "broken.safetensors")
 
 
+def test_a_pretrained_file_that_hides_a_stored_model_is_named_in_the_log(open_api, tmp_path, caplog):
+    first = open_api(data_dir=tmp_path / "data")
+    data = first.get("/v1/models/demo/file").content
+    first.put("/v1/models/mine/file", content=data).raise_for_status()
+    (tmp_path / "mine.safetensors").write_bytes(data)
+    open_api(data_dir=tmp_path / "data", models_dir=tmp_path)
+    assert "mine.safetensors hides your model 'mine'" in caplog.text
+
+
 def test_another_server_follows_within_a_second_without_asking_on_each_request(
     api, open_api, backend, monkeypatch
 ):
