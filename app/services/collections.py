@@ -80,7 +80,7 @@ class Collections:
             for column in (images.c.file, images.c.thumbnail):
                 self._store.release_all(connection, column, images.c.collection == row.id)
             connection.execute(collections.delete().filter_by(id=row.id))
-        with self._store.writing() as connection:  # apart, because it holds up all searches while it lasts
+        with self._store.reading() as connection:  # after the commit, which it would wait for
             self._index.drop(connection, row)
         self._store.database.shrink()
 
