@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+export ORT_DISABLE_TELEMETRY = 1
 
 .PHONY: run test test-slow lint bench experiments models
 

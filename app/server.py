@@ -5,6 +5,7 @@ import ipaddress
 import logging
 import signal
 import socket
+import tempfile
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -48,6 +49,8 @@ def run(app: ASGIApp, listener: socket.socket, settings: Settings) -> None:
         timeout_graceful_shutdown=settings.drain_seconds,
     )
     server = uvicorn.Server(config)
+    # Starlette keeps a form's files in the temporary folder, and the system's is often small, or is memory.
+    tempfile.tempdir = str(settings.data_dir / "cache")
     # Once drained, uvicorn raises the signal again, which must not end us before the worker is stopped.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, server.handle_exit)

@@ -10,7 +10,7 @@ from typing import Literal
 import cv2
 import numpy as np
 import pi_heif
-from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, PngImagePlugin, UnidentifiedImageError
 
 from foveate.core import srgb
 from foveate.core.arrays import Pixels
@@ -23,6 +23,8 @@ SUFFIXES = frozenset({
     ".tif", ".tiff", ".bmp", ".gif",
 })  # fmt: skip
 JPEG_QUALITY = 90
+MAX_JPEG_SIDE = 65_500  # libjpeg's
+MAX_SCANS = 100  # a progressive JPEG has about ten, and each is a pass over all of its pixels
 JPEG_REDUCTIONS = {
     8: cv2.IMREAD_REDUCED_GRAYSCALE_8,  # these flags hold only the scale; the colour flag is added to them
     4: cv2.IMREAD_REDUCED_GRAYSCALE_4,
@@ -55,6 +57,8 @@ DECODER_ERRORS = (
 pi_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 if Image.MAX_IMAGE_PIXELS:  # Pillow's own guard stays, but would warn of images that are within ours
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+# Editors leave megabytes of history in a PNG. Pillow's bound on all of a file's text together stays.
+PngImagePlugin.MAX_TEXT_CHUNK = max(PngImagePlugin.MAX_TEXT_CHUNK, 16 * 2**20)
 
 Detail = Callable[[int, int], float]
 """From an upright width and height to the share of that resolution that the caller needs."""
@@ -140,7 +144,7 @@ def from_pillow(image: Image.Image, detail: Detail | None = None) -> Picture:
 
 def encode(rgb: Pixels, format: Literal["jpeg", "png"] = "jpeg", alpha: Pixels | None = None) -> bytes:
     """An image file. A PNG can keep a picture's `alpha`."""
-    stored = cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR)
+    stored = cv2.cvtColor(fit(rgb, MAX_JPEG_SIDE) if format == "jpeg" else rgb, cv2.COLOR_RGB2BGR)
     if alpha is not None and format == "png":
         stored = cv2.cvtColor(np.dstack([stored, alpha]), cv2.COLOR_mRGBA2RGBA)
     options = [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY] if format == "jpeg" else []
@@ -183,6 +187,8 @@ def _opened(data: bytes, max_pixels: int) -> Iterator[ImageFile.ImageFile]:
                 raise Image.DecompressionBombError
             if image.format in ("HEIF", "AVIF") and not _boxes_are_whole(data):
                 raise InvalidInput(DAMAGED)
+            if image.info.get("progressive") and _scans(data) > MAX_SCANS:
+                raise InvalidInput(DAMAGED)
             yield image
     except Image.DecompressionBombError as error:
         limit = min(max_pixels, 2 * (Image.MAX_IMAGE_PIXELS or max_pixels))
@@ -208,6 +214,11 @@ def _boxes_are_whole(data: bytes) -> bool:
         if start > len(data):
             return kind not in (b"mdat", b"meta", b"moov")  # some phones append data of their own
     return True
+
+
+def _scans(data: bytes) -> int:
+    """A JPEG's start-of-scan markers, less twice as many as chance would put into an attached video."""
+    return data.count(b"\xff\xda") - len(data) // 2**15
 
 
 def _orientation(image: Image.Image) -> int:

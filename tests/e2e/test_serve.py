@@ -2,6 +2,8 @@
 
 import json
 import socket
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -96,3 +98,22 @@ def test_the_worker_ends_with_a_killed_server(tmp_path):
         worker = server.worker()
         server.process.kill()
         wait_for(lambda: is_gone(worker), seconds=30)
+
+
+@pytest.mark.slow
+def test_a_forms_file_waits_on_the_datas_disk(tmp_path):
+    start = b'--b\r\nContent-Disposition: form-data; name="dataset"; filename="a.zip"\r\n\r\n' + bytes(2**22)
+
+    def unnamed_files():
+        with suppress(OSError):  # one was closed meanwhile
+            targets = [str(link.readlink()) for link in Path(f"/proc/{server.process.pid}/fd").iterdir()]
+            return [target for target in targets if target.endswith("(deleted)")]
+
+    def form():
+        yield start
+        wait_for(lambda: any(each.startswith(str(server.data_dir)) for each in unnamed_files() or ()), 10)
+        yield b"\r\n--b--\r\n"
+
+    with Server(tmp_path, worker=False) as server:
+        kind = {"Content-Type": "multipart/form-data; boundary=b"}
+        assert server.http.post("/v1/models/m/train", content=form(), headers=kind).is_client_error
