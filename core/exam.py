@@ -12,7 +12,6 @@ from foveate.core.boxes import Detections
 from foveate.core.datasets import clutter, collage
 from foveate.core.datasets.sprites import Sprite
 from foveate.core.datasets.strangers import NO_LABEL, strangers
-from foveate.core.detector import Detector, Sighting
 from foveate.core.evaluation import Evaluation, Mistake
 from foveate.core.examples import Example
 
@@ -31,9 +30,6 @@ class Question:
 
     example: Example
     cutouts: Sequence[Example] | None = None
-
-    def answer(self, detector: Detector) -> Sighting:
-        return evaluation.sight(detector, self.example)
 
 
 def questions(held: Sequence[Example], rng: Generator) -> list[Question]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from foveate.core import cores, evaluation, exam, holdout, matching
+from foveate.core import evaluation, exam, holdout, matching
 from foveate.core.arrays import Indices
 from foveate.core.detector import Detector, Sighting
 from foveate.core.evaluation import Evaluation
@@ -101,26 +101,15 @@ def run(recipe: Recipe, syllabus: Syllabus, cache: Cache, progress: Progress) ->
         # The same questions for every recipe, so that their scores compare.
         questions = exam.questions(syllabus.chosen(fold.held), np.random.default_rng([syllabus.seed, n, 1]))
         asked += questions
-        answers += _answers(detector, questions, span(step, LEARNING_SHARE, 1))
+        scenes, scoring = [question.example for question in questions], span(step, LEARNING_SHARE, 1)
+        answers += evaluation.sightings(detector, scenes, scoring, "scoring on held-out examples")
 
     detector, examples = attempts[0].detector, [question.example for question in asked]
     detector = _calibrated(detector, examples, answers)
-    found = [
-        detector.detections(answer, runners_up=example.kind == "photo" and detector.threshold > 0)
-        for example, answer in zip(examples, answers, strict=True)
-    ]
+    found = evaluation.answers(detector, examples, answers)
     scores = exam.marks(held, asked, found, detector.threshold, syllabus.labels)
     is_whole = len(folds[0].train) == len(holdout.trainable(syllabus.examples))
     return Trial(recipe, detector, scores, Attempts(tuple(attempts), syllabus.seed), notes, is_whole)
-
-
-def _answers(detector: Detector, asked: Sequence[exam.Question], progress: Progress) -> list[Sighting]:
-    answers = []
-    with cores.parallel() as each:
-        for answer in each(lambda question: question.answer(detector), asked):
-            answers.append(answer)
-            progress(len(answers) / len(asked), "scoring on held-out examples")
-    return answers
 
 
 def _calibrated(detector: Detector, examples: Sequence[Example], answers: Sequence[Sighting]) -> Detector:

@@ -55,7 +55,7 @@ SETTINGS: dict[str, tuple[Ground, tuple[int, int]]] = {  # the ground, and the r
 
 
 def write_all() -> None:
-    """The page's samples must be real files in the wheel, so `examples/` links to them."""
+    """The page has copies of the scenes: a link would break when a folder is copied, and on Windows."""
     shutil.rmtree(EXAMPLES / "dataset", ignore_errors=True)
     taught = [
         (label, c)
@@ -71,10 +71,9 @@ def write_all() -> None:
         rng = np.random.default_rng(seed)
         image, objects = compose(codes.split(), ground(rng), sides, rng)
         path = EXAMPLES / f"{name}.jpg"
-        path.unlink(missing_ok=True)
-        if name.startswith("scene"):
-            path.symlink_to(".." / SAMPLES.relative_to(pictures.ROOT) / path.name)
         image.save(path, quality=92, subsampling=0)
+        if name.startswith("scene"):
+            shutil.copy(path, SAMPLES)
         listed = ",\n  ".join(map(json.dumps, objects))
         path.with_suffix(".json").write_text(f"[\n  {listed}\n]\n")
 

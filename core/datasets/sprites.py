@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import cv2
 import numpy as np
@@ -20,6 +21,10 @@ SHARPEST = 0.8  # a view is warped from the smallest copy that it still shrinks 
 THUMBNAIL_SIDE = 16
 MOST_COMPARED = 1000
 MIRROR_CLOSENESS = 0.6
+MOST_KEPT = 5000  # up to 330 MB
+
+_kept: WeakKeyDictionary[Example, Pixels] = WeakKeyDictionary()
+"""A training asks for each sprite several times. Its pixels are kept for as long as the example lives."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,11 +38,11 @@ class Sprite:
 
     @classmethod
     def of(cls, example: Example, label_id: int) -> "Sprite":
-        # Four times the size needed, since the object may fill little of its file.
-        picture = example.picture(lambda *size: 4 * SPRITE_SIDE / max(size))
-        alpha = np.full(picture.rgb.shape[:2], 255, np.uint8) if picture.alpha is None else picture.alpha
-        rgba = trimmed(np.dstack([picture.rgb, alpha]))
-        return cls(images.fit(rgba, SPRITE_SIDE), label_id, example.id)
+        if (rgba := _kept.get(example)) is None:
+            rgba = _decoded(example)
+            if len(_kept) < MOST_KEPT:
+                _kept[example] = rgba
+        return cls(rgba, label_id, example.id)
 
     def view(self, side: float, angle: float, stretch: float, mirror: bool) -> Pixels:
         """The object turned by `angle` degrees and widened by `stretch`, with a longer side of `side`."""
@@ -64,6 +69,15 @@ class Sprite:
     def _halves(self) -> list[Pixels]:
         half = images.halve(self.rgba)
         return [self.rgba, half, images.halve(half)]
+
+
+def _decoded(example: Example) -> Pixels:
+    # Four times the size needed, since the object may fill little of its file.
+    picture = example.picture(lambda *size: 4 * SPRITE_SIDE / max(size))
+    alpha = np.full(picture.rgb.shape[:2], 255, np.uint8) if picture.alpha is None else picture.alpha
+    rgba = np.asarray(cv2.merge([picture.rgb, alpha]), np.uint8)  # several times as quick as np.dstack
+    # A copy, or the trimmed part would keep the whole picture alive.
+    return images.fit(trimmed(rgba), SPRITE_SIDE).copy()
 
 
 def trimmed(rgba: Pixels) -> Pixels:

@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 
 from foveate.core import boxes, copies, examples, holdout
+from foveate.core.datasets.sprites import Sprite
 from tests import pictures
 
 
@@ -107,3 +108,10 @@ def test_copies_are_found_among_more_pictures_than_are_compared(monkeypatch):
     views = [*originals, *(np.ascontiguousarray(np.rot90(rgb)) for rgb in originals)]
     found = copies.pairs(np.stack([copies.unrolled(view) for view in views]))
     assert sorted(np.sort(found).tolist()) == [[i, i + 40] for i in range(40)]
+
+
+def test_a_cutout_is_decoded_once_for_finding_copies_and_for_learning():
+    reads, data = [], pictures.png(Image.fromarray(pictures.cutout("star", np.random.default_rng(0))))
+    example = replace(examples.single(data, "a.png", "star"), read=lambda: reads.append(1) or data)
+    holdout.sources([example])
+    assert (Sprite.of(example, 3).label_id, len(reads)) == (3, 1)
