@@ -106,6 +106,8 @@ def decode(data: bytes, *, max_pixels: int = MAX_PIXELS, detail: Detail | None =
     any pixel is decoded.
     """
     with _opened(data, max_pixels) as image:
+        if image.mode == "RGB" and image.tile and "RGB;16" in str(image.tile[0].args):
+            return from_pillow(_deep_colour(image, data), detail)
         if image.format not in ("JPEG", "MPO") or image.mode == "CMYK":
             return from_pillow(image, detail)
         # OpenCV runs the same JPEG library, but straight into an array, which saves a quarter of the time.
@@ -201,6 +203,16 @@ def _opened(data: bytes, max_pixels: int) -> Iterator[ImageFile.ImageFile]:
         ) from error
     except (*DECODER_ERRORS, cv2.error) as error:
         raise InvalidInput(DAMAGED) from error
+
+
+def _deep_colour(image: Image.Image, data: bytes) -> Image.Image:
+    """Pillow would keep only the upper 8 of 16 bits, which leaves a 12-bit camera's picture nearly black."""
+    values = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH)
+    if values is None:
+        raise InvalidInput(DAMAGED)
+    upright = Image.fromarray(srgb.byte_levels(values))
+    upright.info["icc_profile"] = image.info.get("icc_profile")
+    return upright
 
 
 def _boxes_are_whole(data: bytes) -> bool:

@@ -17,7 +17,7 @@ def eight_bit(image: Image.Image) -> Image.Image:
     """The image in mode RGB, RGBA or CMYK."""
     if image.mode.startswith(("I", "F")):
         values = np.asarray(image)
-        grey = _grey_levels(values)
+        grey = byte_levels(values)
         hidden = image.info.get("transparency")
         image = Image.fromarray(
             grey if hidden is None else np.dstack([grey, (values != hidden) * np.uint8(255)])
@@ -43,7 +43,7 @@ def from_inks(image: Image.Image, profile: bytes | None) -> Pixels:
     return np.asarray(transform.apply(image) if transform else image.convert("RGB"))
 
 
-def _grey_levels(values: np.ndarray) -> Pixels:
+def byte_levels(values: np.ndarray) -> Pixels:
     """Cameras put 10 to 14 bits into 16-bit files, so white is the top of the least depth that holds them."""
     levels = np.nan_to_num(values.astype(np.float32), copy=False, posinf=0).clip(0)
     top = float(levels.max())

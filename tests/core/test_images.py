@@ -1,9 +1,11 @@
 import io
 import struct
 
+import cv2
 import numpy as np
 import pytest
-from PIL import Image, ImageCms, ImageOps
+import tifffile
+from PIL import ExifTags, Image, ImageCms, ImageOps
 
 from foveate.core import images
 from foveate.core.errors import InvalidInput, TooLarge, UnsupportedFormat
@@ -64,6 +66,17 @@ def test_other_modes_equal_their_rgb_twin(mode, format):
 )
 def test_deep_grey_equals_its_eight_bit_twin(values, twin, format):
     assert gap(images.decode(saved(values, format)).rgb[..., 1], twin) < 1
+
+
+@pytest.mark.parametrize("gain", [16, 257], ids=["12-bit camera", "16-bit"])
+def test_deep_colour_equals_its_eight_bit_twin(gain):
+    values, sideways = RGB.astype(np.uint16) * gain, io.BytesIO()
+    tifffile.imwrite(sideways, np.rot90(values), extratags=[(ExifTags.Base.Orientation, "H", 1, 6)])
+    for data in (
+        *(cv2.imencode(kind, values[..., ::-1])[1].tobytes() for kind in (".png", ".tif")),
+        sideways.getvalue(),
+    ):
+        assert gap(images.decode(data).rgb, RGB) < 1
 
 
 @pytest.mark.parametrize("format", ["JPEG", "PNG"])
