@@ -23,7 +23,7 @@ def in_parallel(work: Callable[[list[A]], list[B]], items: Iterable[A], size: in
     try:
         with threadpool_limits(1, "blas"):
             while batch := list(islice(waiting, size)):
-                running.append(pool.submit(work, batch))
+                running.append(pool.submit(cores.claimed()(work), batch))
                 if len(running) > 2 * threads:
                     yield from running.popleft().result()
             while running:

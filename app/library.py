@@ -86,7 +86,7 @@ class Model:
 
     def classify(self, image: ImageLike) -> schemas.ClassifyResult:
         """The confidence of each label, with the whole image as one object."""
-        with self._decoder.open(sources.load(image)) as picture:
+        with self._decoder.open(sources.load(image), self._served.model.detector.detail_of_whole) as picture:
             return detection.classify(self._served, picture)
 
     def attention(self, image: ImageLike) -> schemas.AttentionResult:

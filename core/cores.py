@@ -2,6 +2,7 @@
 
 import math
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -15,6 +16,8 @@ CGROUP_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 
 A = TypeVar("A")
 B = TypeVar("B")
+
+_claims: dict[int, int] = {}
 
 
 class Map(Protocol):
@@ -32,11 +35,31 @@ def available() -> int:
 
 
 @contextmanager
+def claimed(count: int = 1) -> Iterator[None]:
+    """Tells `alone` that this thread keeps so many cores at work. Its outer claims are part of that."""
+    thread = threading.get_ident()
+    before = _claims.get(thread, 0)
+    _claims[thread] = max(count, before)
+    try:
+        yield
+    finally:
+        if before:
+            _claims[thread] = before
+        else:
+            del _claims[thread]
+
+
+def alone() -> bool:
+    """Whether this process has nothing else to compute, so that the caller may use every core."""
+    return sum(tuple(_claims.values())) <= 1
+
+
+@contextmanager
 def parallel() -> Iterator[Map]:
     """A `map` with a thread for each core, and BLAS held to one thread so that they do not compete."""
     pool = ThreadPoolExecutor(available())
     try:
-        with threadpool_limits(1, "blas"):
+        with claimed(available()), threadpool_limits(1, "blas"):
             yield pool.map
     finally:
         pool.shutdown(cancel_futures=True)
@@ -48,10 +71,12 @@ def shared(function: Callable[[A], B], items: Sequence[A]) -> list[B]:
     The caller works through the items from the front, while spare threads take them from the back. It never
     waits for a task that has not begun, so this costs next to nothing when every core is busy.
     """
-    offered = [_spare_threads().submit(function, item) for item in items[:0:-1]] if available() > 1 else []
-    results = [function(item) for item in items[: len(items) - len(offered)]]
-    rest = zip(items[len(results) :], reversed(offered), strict=True)
-    return results + [function(item) if task.cancel() else task.result() for item, task in rest]
+    if len(items) < 2 or available() < 2:
+        return [function(item) for item in items]
+    with claimed(available()):
+        offered = [_spare_threads().submit(function, item) for item in items[:0:-1]]
+        first, rest = function(items[0]), zip(items[1:], reversed(offered), strict=True)
+        return [first, *(function(item) if task.cancel() else task.result() for item, task in rest)]
 
 
 @cache

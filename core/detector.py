@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from foveate.core import boxes
+from foveate.core import boxes, cores
 from foveate.core.arrays import Floats
 from foveate.core.attention.learned import LearnedAttention
 from foveate.core.attention.patches import PatchAttention
@@ -26,6 +26,7 @@ from foveate.core.seams import Windows
 from foveate.core.suppression import Suppression
 
 RUNNER_UP = 0.05  # the least share of a label that is not a window's best
+WHOLE_SIDE = 256  # the shorter one, of an image that is named as a whole
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +60,10 @@ class Detector:
         """The share of an image's resolution that is worth decoding; pass it to `images.decode`."""
         return self.attention.detail(width, height)
 
+    def detail_of_whole(self, width: int, height: int) -> float:
+        """The same for `classify`."""
+        return WHOLE_SIDE / min(width, height)
+
     def detect(
         self, picture: Picture, min_confidence: float | None = None, labels: Collection[str] | None = None
     ) -> Detections:
@@ -89,7 +94,8 @@ class Detector:
         return confidence
 
     def sight(self, picture: Picture) -> Sighting:
-        windows, shares = self._name(picture, self.attention.windows(picture))
+        with cores.claimed():
+            windows, shares = self._name(picture, self.attention.windows(picture))
         across, down = picture.size[0] / picture.rgb.shape[1], picture.size[1] / picture.rgb.shape[0]
         xyxy = boxes.clip(windows.xyxy * np.array([across, down] * 2, np.float32), *picture.size)
         kept = np.flatnonzero(boxes.areas(xyxy) > 0)

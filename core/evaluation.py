@@ -100,7 +100,7 @@ def sight(detector: Detector, example: Example) -> Sighting:
     """What the detector sees, before calibration: it searches a photo, and classifies any other example."""
     if example.kind == "photo":
         return detector.sight(example.picture(detector.detail))
-    return detector.sight_whole(example.picture())
+    return detector.sight_whole(example.picture(detector.detail_of_whole))
 
 
 def sightings(

@@ -74,7 +74,9 @@ def unanswered(held: Sequence[Example], labels: tuple[str, ...]) -> Evaluation:
 
 
 def _composed(hand: Sequence[Example], strange: int, rng: Generator) -> Question:
-    sprites = [Sprite.of(cutout, i) for i, cutout in enumerate(hand)] + list(islice(strangers(rng), strange))
+    sprites = [Sprite.of(cutout, i) for i, cutout in enumerate(hand)] + list(
+        islice(strangers(rng, held_out=True), strange)
+    )
     sides = np.sort(np.exp(rng.uniform(np.log(SMALLEST), np.log(LARGEST), len(sprites))))[::-1]
     objects = zip([sprites[i] for i in rng.permutation(len(sprites))], sides, strict=True)
     made = collage.compose(clutter.background(clutter.bundled_photos(), SIDE, rng), objects, False, rng)

@@ -4,6 +4,7 @@ Graphs are made at load time and never stored, so a model file holds data and no
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ OPSETS = {"": 21, "com.microsoft": 1}
 IR_VERSION = 10
 # A session keeps its working memory, which saves faulting it in again, except after an input of more bytes.
 LARGE_INPUT = 1_600_000
+SMALL_INPUT = 8000  # bytes that take less time to compute on than another thread takes to wake
+MOST_SPREAD = 4  # threads; a small graph's operators end before more have started
 
 Value = str
 """The name of a tensor in a graph. Images in a graph are `(batch, channels, height, width)`."""
@@ -25,20 +28,31 @@ Value = str
 class Session:
     """A compiled graph. Any number of threads may call it at once."""
 
-    def __init__(self, model: bytes, threads: int) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        options.log_severity_level = 3
-        # Threads that spin after one graph has ended take the cores from the next.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+    def __init__(self, model: bytes, threads: int, spread: bool) -> None:
+        self._model = model if spread else b""
+        self._session = _open(model, threads)
         self._inputs = [tensor.name for tensor in self._session.get_inputs()]
         self._shrinking = onnxruntime.RunOptions()
         self._shrinking.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
 
     def __call__(self, *inputs: NDArray[Any]) -> list[NDArray[Any]]:
-        options = self._shrinking if inputs[0].nbytes > LARGE_INPUT else None
-        return list(self._session.run(None, dict(zip(self._inputs, inputs, strict=True)), options))
+        size = inputs[0].nbytes
+        session = self._spread if self._model and size > SMALL_INPUT and cores.alone() else self._session
+        options = self._shrinking if size > LARGE_INPUT else None
+        return list(session.run(None, dict(zip(self._inputs, inputs, strict=True)), options))
+
+    @cached_property
+    def _spread(self) -> Any:
+        return _open(self._model, min(cores.available(), MOST_SPREAD))
+
+
+def _open(model: bytes, threads: int) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    # Threads that spin after one graph has ended take the cores from the next.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
 
 
 class Graph:
@@ -65,10 +79,18 @@ class Graph:
     def channels(self, maps: Value, start: int, stop: int) -> Value:
         return self.op("Slice", maps, np.array([start]), np.array([stop]), np.array([1]))
 
-    def compile(self, *outputs: Value, threads: int | None = 1) -> Session:
+    def enlarged(self, maps: Value, factor: int) -> Value:
+        """Each cell repeated. Only with these attributes does it run in the convolutions' own layout."""
+        scales = np.array([1, 1, factor, factor], np.float32)
+        return self.op(
+            "Resize", maps, "", scales, coordinate_transformation_mode="asymmetric", nearest_mode="floor"
+        )
+
+    def compile(self, *outputs: Value, threads: int | None = 1, spread: bool = False) -> Session:
         """A session that takes the inputs in the order of their making. `threads=None` uses every core.
 
-        That pays only for large graphs. Small ones are better run side by side, with `cores.shared`.
+        That suits large graphs. A small one may `spread`: it then uses several cores only while the process
+        has nothing else to do, which gives a lone request the least latency and many the most throughput.
         """
         results = [helper.make_empty_tensor_value_info(name) for name in outputs]
         model = helper.make_model(
@@ -76,7 +98,7 @@ class Graph:
             opset_imports=[helper.make_opsetid(*opset) for opset in OPSETS.items()],
             ir_version=IR_VERSION,
         )
-        return Session(model.SerializeToString(), threads or cores.available())
+        return Session(model.SerializeToString(), threads or cores.available(), spread)
 
     def _constant(self, array: NDArray[Any]) -> Value:
         name = f"constant{len(self._constants)}"

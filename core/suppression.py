@@ -16,6 +16,7 @@ BLOCK = 256
 RARE = 98  # the percentile of the examples' overlaps that is still allowed
 SLACK = 0.05
 MOST_IOU = 0.7
+TINY = np.float32(1e-6)
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -63,5 +64,5 @@ class Suppression:
 
 def _overlaps(a: Boxes, b: Boxes) -> tuple[Floats, Floats]:
     """The shared area of each pair, over their union and over the smaller one."""
-    smaller = np.minimum(boxes.areas(a)[:, None], boxes.areas(b))
-    return boxes.iou(a, b), np.asarray(boxes.intersections(a, b) / np.maximum(smaller, 1e-6), np.float32)
+    shared, own, other = boxes.intersections(a, b), boxes.areas(a)[:, None] + TINY, boxes.areas(b) + TINY
+    return np.asarray(shared / (own + other - shared), np.float32), shared / np.minimum(own, other)

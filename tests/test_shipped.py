@@ -5,10 +5,8 @@ from benchmarks.shipped import classes, models
 from foveate.core import boxes
 from tests.shipped import EXAMPLES, ROOT, true_objects
 
-SPLITS_THE_PERSON = pytest.mark.xfail(reason="attention takes head and body for two objects", strict=True)
 
-
-@pytest.mark.parametrize("name", ["scene", "scene-2", pytest.param("scene-3", marks=SPLITS_THE_PERSON)])
+@pytest.mark.parametrize("name", ["scene", "scene-2", "scene-3"])
 def test_demo_finds_exactly_the_objects_of_each_scene(name):
     scene = EXAMPLES / f"{name}.jpg"
     labels, xyxy = true_objects(scene)

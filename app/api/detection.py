@@ -1,6 +1,7 @@
 """Finding and naming the objects in an image."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Literal, TypeVar
 
 from fastapi import APIRouter, Query, Request, Response
@@ -21,6 +22,7 @@ from foveate.app.schemas import (
 from foveate.app.schemas.common import Options, Reference
 from foveate.app.services import detection, tables
 from foveate.app.services.registry import DEFAULT_MODEL, Served
+from foveate.core.detector import Detector
 from foveate.core.errors import InvalidInput
 from foveate.core.images import Picture
 
@@ -50,20 +52,25 @@ class AttentionQuery(ModelQuery):
 
 
 async def look(
-    request: Request, model: str, image: bytes, answer: Callable[[Served, Picture], T], min_side: int = 0
+    request: Request,
+    model: str,
+    image: bytes,
+    answer: Callable[[Served, Picture], T],
+    detail: Callable[[Detector, int, int], float] = Detector.detail,
 ) -> T:
-    """Find the model, decode the image and answer, all in one turn on a core."""
+    """Find the model, decode the `detail` that it needs and answer, all in one turn on a core."""
     installation = services(request)
 
     def work() -> T:
         served = installation.registry.get(model)
-        needed = served.model.detector.detail
-        with installation.decoder.open(
-            image, lambda *size: max(needed(*size), min_side / max(size))
-        ) as picture:
+        with installation.decoder.open(image, partial(detail, served.model.detector)) as picture:
             return answer(served, picture)
 
     return await pool(request).run(work)
+
+
+def detail_to_draw(detector: Detector, width: int, height: int) -> float:
+    return max(detector.detail(width, height), DRAWN_SIDE / max(width, height))
 
 
 def as_json(reply: BaseModel) -> Response:
@@ -92,7 +99,8 @@ async def detect(request: Request) -> Response:
             return Response(tables.to_csv(rows), media_type="text/csv")
         return as_json(result)
 
-    return await look(request, query.model, image.data, answer, DRAWN_SIDE if query.format == "jpeg" else 0)
+    detail = detail_to_draw if query.format == "jpeg" else Detector.detail
+    return await look(request, query.model, image.data, answer, detail)
 
 
 @router.post("/detect/batch", openapi_extra=openapi.upload("image", many=True))
@@ -116,7 +124,8 @@ async def detect_batch(request: Request, query: Annotated[BatchQuery, Query()]) 
 async def classify(request: Request, query: Annotated[ModelQuery, Query()]) -> ClassifyResult:
     """The whole image as one window: how well each label fits it."""
     image = await uploads.image(request)
-    return await look(request, with_fields(query, image.fields).model, image.data, detection.classify)
+    model = with_fields(query, image.fields).model
+    return await look(request, model, image.data, detection.classify, Detector.detail_of_whole)
 
 
 @router.post(

@@ -36,9 +36,13 @@ class Pool:
     def __exit__(self, *_: object) -> None:
         self._executor.shutdown(cancel_futures=True)
 
+    @property
+    def is_full(self) -> bool:
+        return self.admitted >= self._capacity
+
     def require_room(self) -> None:
         """Worth asking before an upload is read, too."""
-        if self.admitted >= self._capacity:
+        if self.is_full:
             raise Busy
 
     async def run(self, work: Callable[[], T]) -> T:
@@ -68,6 +72,8 @@ class Pool:
         self.admitted += 1
         try:
             loop = asyncio.get_running_loop()
-            return await loop.run_in_executor(self._executor, contextvars.copy_context().run, work)
+            return await loop.run_in_executor(
+                self._executor, contextvars.copy_context().run, cores.claimed()(work)
+            )
         finally:
             self.admitted -= 1

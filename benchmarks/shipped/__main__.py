@@ -4,20 +4,22 @@ import argparse
 from collections.abc import Callable
 from functools import partial
 
-from benchmarks.shipped import encoders, models, primer, samples
+from benchmarks.shipped import drawings, encoders, models, primer, samples
 
 PARTS: dict[str, Callable[[], None]] = {
     "primer": primer.build,
+    "primer-further": primer.build_further,
+    "drawings": drawings.build,
     "examples": samples.write_all,
     **{name: partial(models.build, name) for name in models.PRESETS},
     "encoders": encoders.build_all,
 }
-# Stored collections hold vectors of the encoders' exact values, so those are rebuilt only when named.
-DEFAULT = [part for part in PARTS if part != "encoders"]
+# The primer needs PyTorch, it and the drawings need Debian, and stored collections depend on the encoders.
+DEFAULT = ["examples", *models.PRESETS]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks.shipped", description=__doc__)
 parser.add_argument(
-    "parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; by default all but encoders"
+    "parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; by default {', '.join(DEFAULT)}"
 )
 parts = parser.parse_args().parts or DEFAULT
 if unknown := set(parts) - set(PARTS):

@@ -26,10 +26,10 @@ DEMO = {
 """The ten classes of `demo` and `demo-paper`."""
 
 TUTORIAL = {
-    "book": "1f4d2 1f4d3 1f4d4 1f4d5 1f4d7 1f4d8 1f4d9 1f4da",
+    "book": "1f4d2 1f4d3 1f4d4 1f4d5 1f4d7 1f4d8 1f4d9 1f4da 1f4d6 1f5d2",
     "cat": "1f431 1f638 1f639 1f63a 1f63b 1f63c 1f63d 1f63e 1f63f 1f640",
     "cloud": "1f324 1f325 1f326 1f327 1f328 1f329 2601 26c5 26c8",
-    "moon": "1f311 1f312 1f313 1f314 1f315 1f316 1f317 1f318",
+    "moon": "1f311 1f312 1f313 1f314 1f315 1f316 1f317 1f318 1f31a 1f31d",
 }
 """Other classes, for the README's training example."""
 

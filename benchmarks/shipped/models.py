@@ -16,7 +16,7 @@ SIDE = 128  # the paper's window
 TURNS = (-20, -10, 10, 20)  # `paper` learns from the examples as given, and its file grows with each
 
 REMARKS = {
-    "fast": "Its first level, which finds objects without naming them, had seen the held-out ones.",
+    "fast": "Its primer, which finds objects without naming them, had seen the held-out ones.",
     "paper": "This is far harder than the paper's test: objects come in many sizes on photo-like clutter,\n"
     "while its windows are always 128 pixels. [papers.md](../docs/papers.md) has the paper's protocol.",
 }

@@ -1,7 +1,6 @@
 """The second look: each window at a standard size, in which a network finds the object's mask and edges."""
 
-import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import cv2
@@ -9,10 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foveate.core import boxes, cores, images
-from foveate.core.arrays import Floats, Pixels
+from foveate.core.arrays import Floats, Indices, Pixels
 from foveate.core.boxes import Boxes
+from foveate.core.graph import Session
 from foveate.core.htm.whitened import POOL
 from foveate.core.learning.losses import sigmoid, softmax
+from foveate.core.sensors import planes
 
 SIDE = 64
 NODE_STEP = 2
@@ -21,11 +22,12 @@ FILL = 0.75  # of the view, by a box's longer side; the rest leaves room to corr
 BATCH_PIXELS = 16 * SIDE**2  # bounds the memory that a crowded image takes
 ALIASING = 1.5  # the most that a view shrinks its source by
 
-# A cell's channels: the logit of the mask, then those of its being the object's leftmost, top, rightmost
-# and bottom point.
-MASK, EDGES = 0, slice(1, 5)
-CHANNELS = 5
-EDGE_WEIGHT = 4.0
+# A cell's channels: the logit of the mask, those of its being the object's leftmost, top, rightmost and
+# bottom point, and its part in the logit of the box's being sound.
+MASK, EDGES, SOUND = 0, slice(1, 5), 5
+CHANNELS = 6
+EDGE_WEIGHT, SOUND_WEIGHT = 4.0, 16.0
+UNSOUND, FULLY_SOUND = 0.3, 0.8  # the box's IoU with an object
 NEAR = 2  # cells around an edge's likeliest place that it is averaged over
 MIDDLES = (np.arange(CELLS, dtype=np.float32) + 0.5) / CELLS
 
@@ -55,55 +57,71 @@ class Retina:
             cv2.warpAffine(self._halves[level], matrix, (side, side), view, flags, cv2.BORDER_REPLICATE)
         return stack
 
-    def inspect(
-        self, look: Callable[[Pixels], Sequence[Floats]], xyxy: Boxes, side: int = SIDE
-    ) -> list[Floats]:
-        """What `look` makes of the views of one or more boxes, in batches that the cores share."""
-        size = max(1, min(BATCH_PIXELS // side**2, math.ceil(len(xyxy) / cores.available())))
+    def inspect(self, look: Session, xyxy: Boxes, side: int = SIDE) -> list[Floats]:
+        """What `look` makes of the senses' views of one or more boxes, in batches that the cores share."""
+        size = max(1, BATCH_PIXELS // side**2)
         batches = [xyxy[start : start + size] for start in range(0, len(xyxy), size)]
-        parts = cores.shared(lambda batch: look(self.views(batch, side)), batches)
+        parts = cores.shared(lambda batch: look(*planes.sense(self.views(batch, side))), batches)
         return [np.concatenate(each) for each in zip(*parts, strict=True)]
 
 
 def tightened(evidence: Floats, seen: Boxes) -> Boxes:
     """The boxes that a network's outputs `(n, CHANNELS, CELLS, CELLS)` give within the frames `seen`."""
-    chances = _extremes(evidence).sum(3)
-    chances *= np.abs(np.arange(CELLS) - chances.argmax(2)[..., None]) <= NEAR
-    edges = chances @ MIDDLES / chances.sum(2)
-    low, high = edges[:, :2], np.maximum(edges[:, 2:], edges[:, :2] + 0.5 / CELLS)
-    origin, sides = seen[:, :2], boxes.extents(seen)
-    return np.concatenate([origin + low * sides, origin + high * sides], 1)
+    corners = _places(_extremes(evidence).sum(3)).reshape(-1, 2, 2)
+    return np.asarray(seen[:, None, :2] + corners * boxes.extents(seen)[:, None]).reshape(-1, 4)
+
+
+def soundness(evidence: Floats) -> Floats:
+    """The chance that each tightened box is that of a whole object."""
+    return sigmoid(evidence[:, SOUND].mean((1, 2)))
 
 
 @dataclass(frozen=True, eq=False)
 class Targets:
-    """`masks` is `(n, CELLS, CELLS)`. `edges`, `(n, 4, CELLS)`, shares each between its two nearest cells."""
+    """Each view's mask `(CELLS, CELLS)` and box, in shares of its side. Both are zero if it has no object."""
 
     masks: Floats
-    edges: Floats
+    places: Boxes
 
     @classmethod
-    def of(cls, owners: NDArray[np.uint16], numbers: list[int], xyxy: Boxes, seen: Boxes) -> "Targets":
-        """For the objects with these `numbers` in `owners` and these boxes, in the frames `seen`."""
+    def of(cls, owners: NDArray[np.uint16], numbers: Indices, xyxy: Boxes, seen: Boxes) -> "Targets":
+        """For the objects with these `numbers` in `owners`, or 0 for none, in the frames `seen`."""
         flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
         shown = np.array(
             [cv2.warpAffine(owners, m, (SIDE, SIDE), flags=flags) for m in _matrices(seen, SIDE)]
         )
-        own = (shown == np.array(numbers, np.uint16)[:, None, None]).astype(np.float32)
+        own = ((shown == numbers[:, None, None]) & (shown > 0)).astype(np.float32)
         masks = cv2.resize(own.reshape(-1, SIDE), (CELLS, CELLS * len(own)), interpolation=cv2.INTER_AREA)
-        places = (xyxy - np.tile(seen[:, :2], 2)) / np.tile(boxes.extents(seen), 2)
-        gaps = np.abs(places.clip(MIDDLES[0], MIDDLES[-1])[..., None] - MIDDLES) * CELLS
-        return cls(np.asarray(masks, np.float32).reshape(-1, CELLS, CELLS), np.maximum(1 - gaps, 0))
+        places = np.zeros_like(seen)
+        some = numbers > 0
+        places[some] = xyxy[numbers[some] - 1] - np.tile(seen[some, :2], 2)
+        return cls(
+            np.asarray(masks, np.float32).reshape(-1, CELLS, CELLS), places / boxes.extents(seen)[:, :1]
+        )
 
     def gradient(self, outputs: Floats) -> Floats:
-        """Of cross-entropy on the mask and on the edges, for outputs `(n, CELLS, CELLS, CHANNELS)`."""
-        gradient = np.empty_like(outputs)
+        """Of cross-entropy on the mask, the edges and the soundness, for `(n, CELLS, CELLS, CHANNELS)`."""
+        gradient, evidence = np.empty_like(outputs), outputs.transpose(0, 3, 1, 2)
         gradient[..., MASK] = sigmoid(outputs[..., MASK]) - self.masks
-        chances = _extremes(outputs.transpose(0, 3, 1, 2))
-        errors = EDGE_WEIGHT * chances * (1 - self.edges / (chances.sum(3) + 1e-20))[..., None]
+        chances = _extremes(evidence)
+        # Each true edge is shared between its two nearest cells.
+        edges = np.maximum(1 - np.abs(self.places.clip(*MIDDLES[[0, -1]])[..., None] - MIDDLES) * CELLS, 0)
+        errors = EDGE_WEIGHT * chances * (1 - edges / (chances.sum(3) + 1e-20))[..., None]
         errors[:, 0::2] = errors[:, 0::2].swapaxes(2, 3)
         gradient[..., EDGES] = errors.transpose(0, 2, 3, 1)
+        gradient[boxes.areas(self.places) == 0] = 0
+        overlaps = boxes.iou(_places(chances.sum(3)), self.places).diagonal()
+        doubts = soundness(evidence) - np.interp(overlaps, (UNSOUND, FULLY_SOUND), (0, 1))
+        gradient[..., SOUND] = SOUND_WEIGHT / CELLS**2 * doubts[:, None, None]
         return gradient
+
+
+def _places(chances: Floats) -> Boxes:
+    """From each edge's chance to lie in each row or column, a box in shares of the view."""
+    chances = chances * (np.abs(np.arange(CELLS) - chances.argmax(2)[..., None]) <= NEAR)
+    edges = chances @ MIDDLES / chances.sum(2)
+    edges[:, 2:] = np.maximum(edges[:, 2:], edges[:, :2] + 0.5 / CELLS)
+    return np.asarray(edges)
 
 
 def _extremes(evidence: Floats) -> Floats:

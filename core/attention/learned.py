@@ -1,5 +1,7 @@
 """Attention that is learned: a small network over the HTMs' beliefs votes for objects' centres and sizes."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -7,10 +9,10 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from foveate.core import boxes, cores, images
+from foveate.core import boxes, images
 from foveate.core.arrays import Floats, Pixels
 from foveate.core.attention import votes
-from foveate.core.attention.pyramid import LARGEST, SMALLEST, Pyramid, in_tiles
+from foveate.core.attention.pyramid import LARGEST, SMALLEST, STEP, Pyramid, in_tiles
 from foveate.core.graph import Graph, Session
 from foveate.core.htm import whitened
 from foveate.core.htm.whitened import Networks
@@ -21,7 +23,10 @@ from foveate.core.seams import Gaze, Windows
 
 CELL = 8  # pixels of a level for each vote
 NODE_STEP = CELL // whitened.POOL
+BELIEF_TILE, VOTE_TILE = 48, 224  # cells; they bound the memory of one pass, whatever the image
 LEAST_SALIENCE = 0.06  # lowering it finds fainter objects, and gives the classifier more windows to refuse
+# The windows that a level gives, in its own pixels. A coarse level leaves small objects to the finer one.
+SHORTEST, SHORTEST_WHEN_COARSE, LONGEST = 0.6 * SMALLEST, 0.85 * LARGEST / STEP, 1.5 * LARGEST
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +36,20 @@ class Level:
     cast: Floats
     zoom: Floats
     windows: Windows
+
+    @classmethod
+    def of(cls, cast: Floats, zoom: Floats, shortest: float) -> "Level":
+        xyxy, salience = votes.merge(cast, LEAST_SALIENCE)
+        sizes = boxes.extents(xyxy).max(1) * CELL
+        in_range = (sizes > shortest) & (sizes < LONGEST)
+        return cls(cast, zoom, Windows(xyxy[in_range] * np.concatenate([zoom, zoom]), salience[in_range]))
+
+    def chances(self, channel: int, onto: "Level") -> Floats:
+        """One channel of logits as a map from 0 to 1, on the cells of a finer level."""
+        factor = float(self.zoom[0] / onto.zoom[0])
+        matrix, size = np.c_[np.eye(2) * factor, [(factor - 1) / 2] * 2], onto.cast.shape[:0:-1]
+        moved = cv2.warpAffine(sigmoid(self.cast[channel]), matrix, size, borderMode=cv2.BORDER_REPLICATE)
+        return np.asarray(moved, np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,13 +72,12 @@ class LearnedAttention:
 
     def windows_at_one_level(self, image: Pixels) -> Windows:
         """For an image that is already at the resolution of a level, as a training scene is."""
-        return _windows(self._vote(image), np.full(2, CELL, np.float32))
+        return Level.of(self._vote(image), np.full(2, CELL, np.float32), SHORTEST).windows
 
     def gaze(self, picture: Picture) -> Gaze:
         levels = self._levels(picture)
-        size = levels[0].cast.shape[:0:-1]
         maps = {
-            name: np.max([cv2.resize(sigmoid(level.cast[channel]), size) for level in levels], axis=0)
+            name: np.max([level.chances(channel, levels[0]) for level in levels], axis=0)
             for name, channel in (("figure", votes.FIGURE), ("centres", votes.CENTRE))
         }
         windows = _joined([level.windows for level in levels])
@@ -69,44 +87,55 @@ class LearnedAttention:
         return Gaze(maps, maxima.astype(np.float32), boxes.centres(windows.xyxy), windows)
 
     def _levels(self, picture: Picture) -> list[Level]:
-        pyramid = [picture.rgb]
-        for scale in self.pyramid.scales(*picture.size):
-            columns, rows = (max(1, round(length * scale / CELL)) for length in picture.size)
-            pyramid.append(images.resize(pyramid[-1], (columns * CELL, rows * CELL)))
-
-        def level(image: Pixels) -> Level:
-            cast = in_tiles(self._vote, image, CELL, self._reach)
-            zoom = np.divide(picture.rgb.shape[1::-1], cast.shape[:0:-1], dtype=np.float32)
-            return Level(cast, zoom, _windows(cast, zoom))
-
-        return cores.shared(level, pyramid[1:])
+        finest, *coarser = self.pyramid.scales(*picture.size)
+        # Rounded up, as a JPEG's decoder does, which then leaves nothing to resize.
+        width, height = (math.ceil(round(length * finest, 6)) or 1 for length in picture.size)
+        size = width, height
+        image = picture.rgb if picture.rgb.shape[1::-1] == size else images.resize(picture.rgb, size)
+        zoom = CELL * np.divide(picture.rgb.shape[1::-1], size, dtype=np.float32)
+        levels = [Level.of(self._vote(image), zoom, SHORTEST)]
+        for _ in coarser:
+            image, zoom = images.halve(images.halve(image)), zoom * STEP
+            levels.append(Level.of(self._vote(image), zoom, SHORTEST_WHEN_COARSE))
+        return levels
 
     def _vote(self, image: Pixels) -> Floats:
+        """The HTMs take most of the memory, and the network reaches farthest, so each has its own tiles."""
         height, width = image.shape[:2]
         grain = CELL * self.net.grain
         if height % grain or width % grain:
             image = np.asarray(
                 cv2.copyMakeBorder(image, 0, -height % grain, 0, -width % grain, cv2.BORDER_REPLICATE)
             )
-        return np.asarray(self._session(image[None])[0][0, :, : height // CELL, : width // CELL])
+
+        def believe(rows: slice, columns: slice) -> Floats:
+            return self._believe(image[None, _in_pixels(rows), _in_pixels(columns)])
+
+        def vote(rows: slice, columns: slice) -> Floats:
+            return self._session(beliefs[..., rows, columns])[0]
+
+        cells = len(image) // CELL, image.shape[1] // CELL
+        beliefs = in_tiles(believe, cells, BELIEF_TILE, 1)
+        [cast] = in_tiles(vote, cells, VOTE_TILE, self._reach)
+        return np.asarray(cast[:, : math.ceil(height / CELL), : math.ceil(width / CELL)])
 
     @cached_property
     def _reach(self) -> int:
-        """In pixels, with the HTM nodes' own, and rounded up so that every tile has the same grain."""
-        return CELL * self.net.grain * (self.net.reach // self.net.grain + 1)
+        """In cells, and rounded up so that every tile has the same grain."""
+        return self.net.grain * (self.net.reach // self.net.grain + 1)
+
+    @cached_property
+    def _believe(self) -> Callable[[Pixels], Floats]:
+        return whitened.believer(self.networks, NODE_STEP)
 
     @cached_property
     def _session(self) -> Session:
         graph = Graph()
-        pixels = graph.input([1, None, None, 3], np.uint8)
-        return graph.compile(self.net.emit(graph, whitened.emit(graph, self.networks, pixels, NODE_STEP)))
+        return graph.compile(self.net.emit(graph, graph.input([1, self.net.inputs, None, None])), spread=True)
 
 
-def _windows(cast: Floats, zoom: Floats) -> Windows:
-    xyxy, salience = votes.merge(cast, LEAST_SALIENCE)
-    sizes = boxes.extents(xyxy).max(1) * CELL
-    in_range = (sizes > 0.6 * SMALLEST) & (sizes < 1.5 * LARGEST)
-    return Windows(xyxy[in_range] * np.concatenate([zoom, zoom]), salience[in_range])
+def _in_pixels(cells: slice) -> slice:
+    return slice(cells.start * CELL, cells.stop * CELL)
 
 
 def _joined(levels: list[Windows]) -> Windows:

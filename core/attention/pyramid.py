@@ -9,18 +9,17 @@ import numpy as np
 from pydantic import Field
 
 from foveate.core import boxes, cores
-from foveate.core.arrays import Floats, Pixels
+from foveate.core.arrays import Floats
 from foveate.core.examples import Example
 
 # The longer side of the objects that one level finds, in its own pixels. The ranges of neighbouring
 # levels overlap, because LARGEST is more than STEP times SMALLEST.
 SMALLEST, TYPICAL, LARGEST = 22, 60, 124
-STEP = 4
+STEP = 4  # two halvings
 MAX_ZOOM = 4.0
-TILE = 768  # bounds the memory of one pass, whatever the image
 
 Span = tuple[slice, slice]
-"""Along one axis, a tile's pixels with their margin, and which of its cells are its own."""
+"""Along one axis, a tile's cells with their margin, and which of them are its own."""
 
 
 @dataclass(frozen=True)
@@ -57,26 +56,26 @@ def _zoom_for(sizes: Sequence[Floats]) -> float:
     return float(max(TYPICAL / median, 1.3 * SMALLEST / small))
 
 
-def in_tiles(look: Callable[[Pixels], Floats], image: Pixels, cell: int, margin: int) -> Floats:
-    """The map `look(image)`, `(channels, rows, columns)` with a value for each `cell` pixels, tile by tile.
+def in_tiles(
+    look: Callable[[slice, slice], Floats], shape: tuple[int, int], side: int, margin: int
+) -> Floats:
+    """The map `(..., rows, columns)` that `look` gives for those rows and columns, tile by tile.
 
     Tiles overlap by `margin`, the reach of one cell, so the map has no seams.
     """
-    height, width = image.shape[:2]
-    if max(height, width) <= TILE + 2 * margin:
-        return look(image)
+    if max(shape) <= side + 2 * margin:
+        return look(slice(0, shape[0]), slice(0, shape[1]))
 
     def tile(spans: tuple[Span, Span]) -> Floats:
         (rows, own_rows), (columns, own_columns) = spans
-        return look(np.ascontiguousarray(image[rows, columns]))[:, own_rows, own_columns]
+        return look(rows, columns)[..., own_rows, own_columns]
 
-    down, across = list(_spans(height, cell, margin)), list(_spans(width, cell, margin))
+    down, across = (list(_spans(length, side, margin)) for length in shape)
     tiles = iter(cores.shared(tile, list(product(down, across))))
     return np.block([[next(tiles) for _ in across] for _ in down])
 
 
-def _spans(length: int, cell: int, margin: int) -> Iterator[Span]:
-    for start in range(0, length, TILE):
+def _spans(length: int, side: int, margin: int) -> Iterator[Span]:
+    for start in range(0, length, side):
         first = max(start - margin, 0)
-        own = slice((start - first) // cell, (min(start + TILE, length) - first) // cell)
-        yield slice(first, start + TILE + margin), own
+        yield slice(first, start + side + margin), slice(start - first, start - first + side)

@@ -26,7 +26,7 @@ AROUND = np.array([(x, y) for y in (-1, 0, 1) for x in (-1, 0, 1)])
 
 @dataclass(frozen=True, eq=False)
 class Targets:
-    """The right `votes`, `(rows, columns, CHANNELS)`, and how much each of them matters."""
+    """The right `votes`, `(1, rows, columns, CHANNELS)`, and how much each of them matters."""
 
     votes: Floats
     weights: Floats
@@ -61,7 +61,7 @@ class Targets:
             )
             weights[..., CENTRE] = np.maximum(weights[..., CENTRE], bump > 0.3)
             weights[..., OFFSET], weights[..., SIZE] = share * UNIT / np.maximum(sizes[owner], 2), share
-        return cls(votes, weights)
+        return cls(votes[None], weights[None])
 
     def gradient(self, outputs: Floats) -> Floats:
         """Of cross-entropy on the logits, and of a smoothed absolute error on the box."""

@@ -15,8 +15,7 @@ from foveate.core.arrays import Floats, Indices, StoredFloats, StoredHalves, req
 from foveate.core.graph import Graph, Session, Value, scalar
 from foveate.core.learning.losses import softmax
 
-COMPONENTS = 224
-FEWEST_ANCHORS, MOST_ANCHORS = 768, 2048
+FEWEST_ANCHORS = 768
 WHITENING = 0.23  # 0 keeps each component's variance and 0.5 evens them out
 SHARPNESS = 0.8  # raising it makes an anchor speak only for windows very like it
 RIDGE = 0.03
@@ -68,14 +67,21 @@ class KernelClassifier:
         return graph.op("Exp", graph.op("Sub", cosines, scalar(SHARPNESS)))
 
 
-def learn(beliefs: Floats, label_ids: Indices, labels: int, rng: Generator) -> KernelClassifier:
-    """`label_ids` holds `labels` for a window of background."""
+def learn(
+    beliefs: Floats,
+    label_ids: Indices,
+    labels: int,
+    rng: Generator,
+    components: int = 224,
+    most_anchors: int = 2048,
+) -> KernelClassifier:
+    """`label_ids` holds `labels` for a window of background. The last two bound the cost of naming."""
     from scipy.linalg import blas, solve  # serving does without SciPy
 
     order = _in_turns(label_ids, rng)
-    mean, projection = _components(beliefs[order[:MOST_ANALYSED]], rng)
+    mean, projection = _components(beliefs[order[:MOST_ANALYSED]], components, rng)
     graph = Graph()
-    count = np.clip(len(order) // 2, FEWEST_ANCHORS, MOST_ANCHORS)
+    count = np.clip(len(order) // 2, FEWEST_ANCHORS, most_anchors)
     anchors = graph.compile(_emit_points(graph, mean, projection))(beliefs[order[:count]])[0]
     weights = np.zeros((len(anchors), labels + 1), np.float32)
     blank = KernelClassifier(mean, projection.astype(np.float16), anchors.astype(np.float16), weights)
@@ -107,11 +113,11 @@ def _in_turns(label_ids: Indices, rng: Generator) -> Indices:
     return np.argsort(turns, kind="stable")
 
 
-def _components(beliefs: Floats, rng: Generator) -> tuple[Floats, Floats]:
+def _components(beliefs: Floats, count: int, rng: Generator) -> tuple[Floats, Floats]:
     """The mean, and the leading principal axes with their whitening, by randomised power iteration."""
     mean = beliefs.mean(0)
     centred = beliefs - mean
-    axes = rng.standard_normal((len(mean), min(COMPONENTS, len(mean))), np.float32)
+    axes = rng.standard_normal((len(mean), min(count, len(mean))), np.float32)
     for _ in range(POWER_ROUNDS):
         axes = np.linalg.qr(centred.T @ (centred @ axes))[0]
     variances, turn = np.linalg.eigh(np.cov((centred @ axes).T))

@@ -57,7 +57,7 @@ def clouds(side: int, rng: Generator) -> Pixels:
         knots = rng.standard_normal((grain, grain, 3), np.float32)
         total += np.asarray(cv2.resize(knots, (side, side), interpolation=cv2.INTER_CUBIC), np.float32)
     total *= np.float32(rng.uniform(15, 70) / total[::4, ::4].std())
-    return _muted(np.clip(total + np.float32(rng.uniform(70, 180)), 0, 255).astype(np.uint8), rng)
+    return muted(np.clip(total + np.float32(rng.uniform(70, 180)), 0, 255).astype(np.uint8), rng)
 
 
 def photo(photos: Sequence[Pixels], side: int, rng: Generator, closer: float = 1) -> Pixels:
@@ -73,7 +73,7 @@ def photo(photos: Sequence[Pixels], side: int, rng: Generator, closer: float = 1
     if rng.random() < 0.5:
         mix = np.eye(3)[rng.permutation(3)] * rng.uniform(0.7, 1.3, 3)
         part = cv2.transform(part, np.c_[mix, rng.normal(0, 15, 3)])
-    return _muted(np.asarray(part, np.uint8), rng)
+    return muted(np.asarray(part, np.uint8), rng)
 
 
 def dead_leaves(photos: Sequence[Pixels], side: int, rng: Generator) -> Pixels:
@@ -107,7 +107,7 @@ def fill(mask: Pixels, shape: tuple[Sequence[float], Sequence[float], float], *,
         cv2.fillConvexPoly(mask, cv2.boxPoints(shape).astype(np.int32), 255)
 
 
-def _muted(image: Pixels, rng: Generator) -> Pixels:
+def muted(image: Pixels, rng: Generator) -> Pixels:
     """A third of the time, with less colour."""
     saturation = min(1, rng.uniform(0, 3))
     return np.asarray(cv2.transform(image, np.eye(3) * saturation + (1 - saturation) / 3), np.uint8)

@@ -19,7 +19,6 @@ BRIGHTNESS, TINT = 0.12, 0.03  # small, because colour may be what tells labels 
 TURNED, STICKING_OUT, OVERLAPPING, PACKED = 0.7, 0.15, 0.3, 0.8  # shares of the objects
 MOST_OUT, MOST_OVERLAP = 0.25, 0.2
 MOST_GAP = 0.1  # of an object's size, to the one that it is packed beside
-CROWD_SPREAD = 1.25  # of the sizes of objects that make a crowd
 PLACEMENT_TRIES = 24
 SOLID = 64  # the alpha above which a pixel belongs to the mask
 
@@ -39,20 +38,26 @@ class Collage:
     xyxy: Boxes
 
 
-def compose(ground: Pixels, objects: Iterable[tuple[Sprite, float]], mirror: bool, rng: Generator) -> Collage:
-    """Each object comes with its longer side. The square `ground` is used in one of six orientations."""
+def compose(
+    ground: Pixels,
+    objects: Iterable[tuple[Sprite, float]],
+    mirror: bool,
+    rng: Generator,
+    *,
+    crowd: bool = False,
+) -> Collage:
+    """Each object comes with its longer side. The square `ground` is used in one of six orientations.
+
+    Only a `crowd` is packed in rows. Among other objects, that teaches attention to split thin ones in two.
+    """
     turned = cv2.transpose(ground) if rng.random() < 0.5 else ground
     rgb = np.asarray(cv2.flip(turned, int(rng.integers(-1, 2))), np.uint8)
     owners = np.zeros(rgb.shape[:2], np.uint16)
     placed: list[Place] = []
     sprites = []
-    objects = list(objects)
-    sides = [side for _, side in objects]
-    # Only crowds are packed. Among other objects it teaches attention to split thin ones in two.
-    packed = PACKED if sides and max(sides) < CROWD_SPREAD * min(sides) else 0
     for sprite, side in objects:
         view = any_view(sprite, side, mirror, rng)
-        if place := _free_place(view, placed, len(rgb), packed, rng):
+        if place := _free_place(view, placed, len(rgb), PACKED * crowd, rng):
             placed.append(place)
             sprites.append(sprite)
             _paste(view, place, len(placed), rgb, owners)

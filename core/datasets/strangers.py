@@ -1,30 +1,66 @@
 """Objects of no label. Without them, a model with few labels would claim anything that stands out."""
 
 from collections.abc import Iterator
+from functools import cache
+from importlib.resources import files
+from itertools import product
 
 import cv2
 import numpy as np
 from numpy.random import Generator
+from PIL import Image
 
+from foveate.core import images
 from foveate.core.arrays import Pixels
+from foveate.core.chance import any_of
 from foveate.core.datasets import clutter
 from foveate.core.datasets.sprites import Sprite, trimmed
 
 NO_LABEL = -1
+DRAWINGS, DRAWING_SIDE = "encoders/strangers.webp", 64
+DRAWN, HELD_OUT = 0.7, 125
+SKIN_WEIGHT = 0.2, 1
 SIDE = 96
 CLOSER = 2.5
 MOST_PARTS = 5
 LEAST_AREA = 0.03  # of the square
 
 
-def strangers(rng: Generator) -> Iterator[Sprite]:
-    """Endless shapes, each cut from one of the bundled photos."""
+def strangers(rng: Generator, *, held_out: bool = False) -> Iterator[Sprite]:
+    """Endless things, most of them drawings under the skin of a photo, and the rest `shapes`.
+
+    Some drawings are `held_out` of every training, to examine it with.
+    """
+    others, drawings = shapes(rng), _drawings()[:HELD_OUT] if held_out else _drawings()[HELD_OUT:]
+    while True:
+        if rng.random() > DRAWN:
+            yield next(others)
+            continue
+        drawing = any_of(drawings, rng)
+        skin = clutter.photo(clutter.bundled_photos(), DRAWING_SIDE, rng, rng.uniform(1, CLOSER))
+        weight = rng.uniform(*SKIN_WEIGHT)
+        paint = cv2.addWeighted(drawing[..., :3], 1 - weight / 2, skin, weight, -weight * skin.mean() * 0.75)
+        rgb = images.over_black(clutter.muted(np.asarray(paint, np.uint8), rng), drawing[..., 3])
+        yield Sprite(trimmed(np.dstack([rgb, drawing[..., 3]])), NO_LABEL, "")
+
+
+def shapes(rng: Generator) -> Iterator[Sprite]:
+    """Endless shapes that depict nothing, each cut from one of the bundled photos."""
     while True:
         mask = (_assembled if rng.random() < 0.6 else _grown)(rng)
         if np.count_nonzero(mask) > LEAST_AREA * mask.size:
             skin = clutter.photo(clutter.bundled_photos(), SIDE, rng, CLOSER)
             rgb = cv2.bitwise_and(skin, skin, mask=mask)
             yield Sprite(trimmed(np.dstack([rgb, mask])), NO_LABEL, "")
+
+
+@cache
+def _drawings() -> list[Pixels]:
+    """RGBA squares, from one sheet of rows and columns."""
+    with (files("foveate.models") / DRAWINGS).open("rb") as file:
+        sheet = np.asarray(Image.open(file))
+    corners = product(*(range(0, length, DRAWING_SIDE) for length in sheet.shape[:2]))
+    return [sheet[top : top + DRAWING_SIDE, left : left + DRAWING_SIDE] for top, left in corners]
 
 
 def _assembled(rng: Generator) -> Pixels:

@@ -14,13 +14,12 @@ from foveate.core.attention.pyramid import STEP, Pyramid
 from foveate.core.chance import any_of
 from foveate.core.datasets import clutter, collage, scenes
 from foveate.core.datasets.album import Album
-from foveate.core.datasets.scenes import SCENE_SIDE, Scene
+from foveate.core.datasets.scenes import SCENE_SIDE, Scene, any_side
 from foveate.core.datasets.sprites import Sprite, may_mirror
 from foveate.core.datasets.strangers import strangers
 from foveate.core.examples import Example
 
 BACKGROUNDS, STRANGERS = 200, 800
-SMALL_SIDES, SMALL_SHARE = (32, 64, 64, 96, 128), 0.12
 LONE, LONE_VARIETY = 2, 1.6
 MOST_SPRITES = 10_000  # 800 MB
 MOST_PHOTOS_STUDIED = 100  # for backgrounds, and to decide on mirroring
@@ -64,6 +63,10 @@ class Studio:
         return cls([kind for kind in kinds if kind], album, backgrounds, mirror)
 
     @property
+    def labels(self) -> Sequence[str]:
+        return self.album.labels
+
+    @property
     def photo_share(self) -> float:
         """The share of scenes that are parts of photos."""
         if not any(photo.labels for photo in self.album.photos):
@@ -71,10 +74,8 @@ class Studio:
         return 0.5 if self.sprites else 1 - CLUTTER_SHARE
 
     def scenes(self, count: int, rng: Generator) -> list[Scene]:
-        """Mostly of full size, and some as small as the top levels of a pyramid."""
-        sides = np.where(rng.random(count) < SMALL_SHARE, rng.choice(SMALL_SIDES, count), SCENE_SIDE).tolist()
         with cores.parallel() as each:
-            return list(each(lambda draw: self.scene(*draw), zip(rng.spawn(count), sides, strict=True)))
+            return list(each(lambda rng: self.scene(rng, any_side(rng)), rng.spawn(count)))
 
     def scene(self, rng: Generator, side: int = SCENE_SIDE) -> Scene:
         if rng.random() < self.photo_share:
@@ -92,8 +93,9 @@ class Studio:
     def pasted(self, sprites: Iterator[Sprite], rng: Generator, side: int = SCENE_SIDE) -> Scene:
         """Clutter, with the next few of `sprites` on it."""
         ground = images.fit(any_of(self.backgrounds, rng), side)
-        objects = [(sprite, size) for size, sprite in zip(scenes.sizes(side, rng), sprites, strict=False)]
-        made = collage.compose(ground, objects, self.mirror, rng)
+        sizes, crowd = scenes.sizes(side, rng)
+        objects = [(sprite, size) for size, sprite in zip(sizes, sprites, strict=False)]
+        made = collage.compose(ground, objects, self.mirror, rng, crowd=crowd)
         label_ids = np.array([sprite.label_id for sprite in made.sprites], np.int64)
         sources = [sprite.source for sprite in made.sprites]
         return Scene(made.rgb, made.owners, made.xyxy, label_ids, sources, boxes.as_boxes([])).in_range()

@@ -16,9 +16,3 @@ def random_walk(walks: int, steps: int, extent: tuple[int, int], rng: np.random.
     free = start + MOVES[rng.integers(len(MOVES), size=(walks, steps))].cumsum(1)
     last = np.subtract(extent, 1)
     return np.asarray(last - np.abs(free % np.maximum(2 * last, 1) - last), np.int64)
-
-
-def explore(winners: Indices, walks: int, steps: int, rng: np.random.Generator) -> Indices:
-    """The sequences `(walks, steps)` that walks meet on maps of winning centres, `(n, height, width)`."""
-    places = random_walk(walks, steps, (winners.shape[1], winners.shape[2]), rng)
-    return winners[rng.integers(len(winners), size=(walks, 1)), places[..., 0], places[..., 1]]

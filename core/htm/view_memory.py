@@ -12,6 +12,7 @@ from foveate.core.graph import Graph, Session, scalar
 from foveate.core.htm import pooling, whitened
 from foveate.core.htm.whitened import Networks
 from foveate.core.seams import Windows
+from foveate.core.sensors import planes
 
 SIDE = 128
 CELLS = SIDE // (fixation.NODE_STEP * whitened.POOL)
@@ -38,13 +39,13 @@ class ViewMemory:
     @cached_property
     def _session(self) -> Session:
         graph = Graph()
-        pixels = graph.input([None, SIDE, SIDE, 3], np.uint8)
+        sensed = planes.inputs(graph, SIDE)
         parts, evenly = [], graph.op("Identity", scalar(CELLS**-2))
         for network in self.networks:
-            beliefs = pooling.flat(graph, whitened.emit(graph, (network,), pixels, fixation.NODE_STEP))
+            beliefs = pooling.flat(graph, whitened.emit(graph, (network,), sensed, fixation.NODE_STEP))
             parts.append(
                 pooling.of_length(graph, pooling.on_grid(graph, beliefs, CELLS, GRID), LAYOUT_WEIGHT)
             )
             pairs = pooling.together(graph, beliefs, evenly, network.temporal.size)
             parts.append(pooling.of_length(graph, pairs, 1))
-        return graph.compile(graph.op("Concat", *parts, axis=1))
+        return graph.compile(graph.op("Concat", *parts, axis=1), spread=True)

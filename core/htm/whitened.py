@@ -5,7 +5,7 @@ that centres are spent on structure and not on brightness, and the belief in a c
 match, which needs no exponential. The temporal pooler is the papers'.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -55,11 +55,8 @@ class WhitenedNetwork:
         if field not in range(4, MAX_FIELD + 1, 2) or len(self.codebook) > MAX_CENTRES:
             raise ValueError(f"a codebook of shape {self.codebook.shape} is out of bounds")
 
-    def emit(self, graph: Graph, sensed: Value, step: int) -> Value:
-        margin = (self.codebook.shape[-1] - step) // 2
-        matches = graph.op(
-            "Relu", graph.op("Conv", sensed, self.codebook, strides=[step] * 2, pads=[margin] * 4)
-        )
+    def emit(self, graph: Graph, sensed: dict[Sense, Value], step: int) -> Value:
+        matches = graph.op("Relu", planes.emit_matches(graph, sensed, self.sense, self.codebook, step))
         # A group's belief is a sum, so neighbouring nodes can be averaged first, for a quarter of the work.
         return self.temporal.emit(
             graph, graph.op("AveragePool", matches, kernel_shape=[POOL] * 2, strides=[POOL] * 2)
@@ -73,19 +70,30 @@ def depth(networks: Networks) -> int:
     return sum(network.temporal.size for network in networks)
 
 
-def emit(graph: Graph, networks: Networks, pixels: Value, step: int) -> Value:
+def emit(graph: Graph, networks: Networks, sensed: dict[Sense, Value], step: int) -> Value:
     """The root of each group's belief, `(n, depth, rows, columns)`, from nodes `step` pixels apart."""
-    sensed = planes.emit(graph, pixels)
-    beliefs = [network.emit(graph, sensed[network.sense], step) for network in networks]
-    return graph.op("Sqrt", graph.op("Concat", *beliefs, axis=1))
+    return graph.op(
+        "Sqrt", graph.op("Concat", *(each.emit(graph, sensed, step) for each in networks), axis=1)
+    )
+
+
+def believer(networks: Networks, step: int) -> Callable[[Pixels], Floats]:
+    """From a stack of images to what `emit` gives."""
+    graph = Graph()
+    session = graph.compile(emit(graph, networks, planes.inputs(graph), step), spread=True)
+    return lambda pixels: session(*planes.sense(pixels))[0]
 
 
 def learn(plans: Sequence[Plan], images: Pixels, rng: Generator) -> Networks:
     """A network for each plan, from random walks over a stack of images."""
-    graph = Graph()
-    senses = planes.emit(graph, graph.input([None, None, None, 3], np.uint8))
-    sensed = graph.compile(*(senses[plan.sense] for plan in plans))(images)
-    return tuple(_learn(plan, maps, rng) for plan, maps in zip(plans, sensed, strict=True))
+    sensed = planes.maps(images)
+    return tuple(_learn(plan, sensed[plan.sense], rng) for plan in plans)
+
+
+def whitening(covariance: Floats, floor: float) -> Floats:
+    """The symmetric matrix that evens out all variances that are well above `floor` times their mean."""
+    variances, axes = np.linalg.eigh(covariance)
+    return np.asarray(axes / np.sqrt(variances + floor * variances.mean() + 1e-6) @ axes.T, np.float32)
 
 
 def _learn(plan: Plan, maps: Floats, rng: Generator) -> WhitenedNetwork:
@@ -98,13 +106,12 @@ def _learn(plan: Plan, maps: Floats, rng: Generator) -> WhitenedNetwork:
     centring = np.eye(size, dtype=np.float32) - (1 / size if plan.sense == "edge" else 0)
     patterns = patterns @ centring
     patterns /= np.sqrt((patterns**2).mean(1, keepdims=True) + FAINT**2)
-    variances, axes = np.linalg.eigh(patterns.T @ patterns / len(patterns))
-    whitening = axes / np.sqrt(variances + WHITENING_FLOOR * variances.mean() + 1e-6) @ axes.T
-    patterns = patterns @ whitening
+    evening = whitening(patterns.T @ patterns / len(patterns), WHITENING_FLOOR)
+    patterns = patterns @ evening
 
     centres = _spherical_k_means(patterns, plan.centres, rng)
     winners = (patterns @ centres.T).argmax(1).reshape(WALKS, STEPS)
-    codebook = (centres @ whitening @ centring).reshape(plan.centres, *seen.shape[2:])
+    codebook = (centres @ evening @ centring).reshape(plan.centres, *seen.shape[2:])
     return WhitenedNetwork(plan.sense, codebook, temporal_pooler.learn(winners, plan.centres, plan.groups))
 
 

@@ -88,7 +88,7 @@ class Conv:
 
     def input_gradient(self, gradient: Floats) -> Floats:
         if self.stride > 1:
-            return unblock(_project(gradient, self.weights.transpose(3, 0, 1, 2)), self.stride)
+            return _unblock(_project(gradient, self.weights.transpose(3, 0, 1, 2)), self.stride)
         return _project(self.patches(gradient), self.weights[::-1, ::-1].swapaxes(2, 3))
 
     def emit(self, graph: Graph, maps: Value) -> Value:
@@ -103,18 +103,11 @@ class Conv:
         )
 
 
-def unblock(maps: Floats, size: int) -> Floats:
-    """Spreads each cell's channels over a block of `size` × `size` cells, as ONNX's DepthToSpace does."""
+def _unblock(maps: Floats, size: int) -> Floats:
+    """Spreads each cell's channels over a block of `size` × `size` cells."""
     batch, rows, columns, _ = maps.shape
     blocks = maps.reshape(batch, rows, columns, size, size, -1)
     return blocks.swapaxes(2, 3).reshape(batch, rows * size, columns * size, -1)
-
-
-def block(maps: Floats, size: int) -> Floats:
-    """Undoes `unblock`."""
-    batch, rows, columns, _ = maps.shape
-    blocks = maps.reshape(batch, rows // size, size, columns // size, size, -1)
-    return blocks.swapaxes(2, 3).reshape(batch, rows // size, columns // size, -1)
 
 
 def _project(patches: Floats, weights: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Annotated
 
@@ -11,7 +12,7 @@ from pydantic import Field
 
 from foveate.core.arrays import Floats
 from foveate.core.graph import Graph, Value
-from foveate.core.learning.conv import Conv, block, unblock
+from foveate.core.learning.conv import Conv
 
 CONTEXT_AT = 2  # layers that come before the context
 HALF = 2
@@ -47,7 +48,7 @@ class ConvNet:
         if context := self.context:
             width = self.layers[CONTEXT_AT].inputs if len(self.layers) > CONTEXT_AT else 0
             shape = context.inputs, context.layers[0].stride, context.outputs
-            if shape != (width, HALF, HALF**2 * width) or self.grain > MAX_GRAIN:
+            if shape != (width, HALF, width) or self.grain > MAX_GRAIN:
                 raise ValueError("the context does not fit the layers")
 
     @classmethod
@@ -64,7 +65,7 @@ class ConvNet:
         """A projection to `width` channels, a 3×3 layer for each dilation, and outputs that start at zero."""
         body = [Conv.new(3, width, width, rng, dilation) for dilation in dilations]
         head = Conv(np.zeros((1, 1, width, outputs), np.float32), np.zeros(outputs, np.float32))
-        context = cls.new(width, *coarser[0], HALF**2 * width, rng, HALF, coarser[1:]) if coarser else None
+        context = cls.new(width, *coarser[0], width, rng, HALF, coarser[1:]) if coarser else None
         return cls((Conv.new(stride, inputs, width, rng), *body, head), context)
 
     @property
@@ -75,7 +76,7 @@ class ConvNet:
     def outputs(self) -> int:
         return self.layers[-1].outputs
 
-    @property
+    @cached_property
     def grain(self) -> int:
         """The rows and columns of the input must be multiples of this."""
         return self.layers[0].stride * (self.context.grain if self.context else 1)
@@ -94,10 +95,9 @@ class ConvNet:
     def emit(self, graph: Graph, maps: Value) -> Value:
         for i, layer in enumerate(self.layers):
             if self.context and i == CONTEXT_AT:
-                wider = graph.op("DepthToSpace", self.context.emit(graph, maps), blocksize=HALF)
-                maps = graph.op("Add", maps, wider)
+                maps = graph.op("Add", maps, graph.enlarged(self.context.emit(graph, maps), HALF))
             response = layer.emit(graph, maps)
-            if self._is_residual(layer):
+            if self.is_residual(layer):
                 response = graph.op("Add", response, maps)
             maps = response if layer is self.layers[-1] else graph.op("Relu", response)
         return maps
@@ -107,10 +107,10 @@ class ConvNet:
         for i, layer in enumerate(self.layers):
             if self.context and i == CONTEXT_AT:
                 wider, inner = self.context.forward(maps)
-                maps = maps + unblock(wider, HALF)
+                maps = maps + wider.repeat(HALF, 2).repeat(HALF, 1)
             patches = layer.patches(maps)
             response = layer.forward(patches)
-            if self._is_residual(layer):
+            if self.is_residual(layer):
                 response += maps
             maps = response if layer is self.layers[-1] else np.maximum(response, 0, out=response)
             steps.append((patches, maps))
@@ -131,12 +131,15 @@ class ConvNet:
             own[:0] = layer.own_gradients(patches, gradient)
             if i:
                 below = layer.input_gradient(gradient)
-                gradient = np.add(below, gradient, out=below) if self._is_residual(layer) else below
+                gradient = np.add(below, gradient, out=below) if self.is_residual(layer) else below
             if self.context and tape.context and i == CONTEXT_AT:
-                inner, entering = self.context._backward(tape.context, block(gradient, HALF))
+                rows = gradient[:, ::HALF] + gradient[:, 1::HALF]
+                inner, entering = self.context._backward(
+                    tape.context, rows[:, :, ::HALF] + rows[:, :, 1::HALF]
+                )
                 gradient += self.context.layers[0].input_gradient(entering)
         return own + inner, gradient
 
-    def _is_residual(self, layer: Conv) -> bool:
+    def is_residual(self, layer: Conv) -> bool:
         ends = self.layers[0], self.layers[-1]
         return layer not in ends and layer.inputs == layer.outputs

@@ -73,6 +73,13 @@ def standardising(net: ConvNet, mean: Floats, whitening: Floats) -> ConvNet:
     return replace(net, layers=(folded, *net.layers[1:]))
 
 
+def unstandardising(net: ConvNet, mean: Floats, whitening: Floats) -> ConvNet:
+    """Undoes `standardising`, to go on learning. An untaught network has nothing to keep."""
+    if not net.layers[-1].weights.any():
+        return net
+    return standardising(net, -mean @ whitening, np.linalg.inv(whitening))
+
+
 def _gradients(net: ConvNet, lesson: Lesson, rng: Generator) -> Sequence[Floats]:
     maps, loss = lesson(rng)
     outputs, tape = net.forward(maps)

@@ -17,7 +17,7 @@ from foveate.core.attention.levels import LARGEST
 from foveate.core.datasets import collage
 from foveate.core.datasets.collage import Collage
 from foveate.core.datasets.sprites import Sprite
-from foveate.core.datasets.strangers import strangers
+from foveate.core.datasets.strangers import shapes
 from foveate.core.datasets.viewpoints import COARSE_SIDES
 from foveate.core.examples import Example
 from foveate.core.progress import Progress
@@ -81,7 +81,8 @@ def _cast(notes: Notes, key: str) -> list[str]:
 
 
 def _scattered(viewer: Viewer, sprites: Sequence[Sprite], rng: Generator) -> Collage:
-    (side, lengths), strange = _layout(rng), strangers(rng)
+    # Not drawings as strangers: DINOv2 would see a label in a drawing of it.
+    (side, lengths), strange = _layout(rng), shapes(rng)
     is_strange = rng.random(len(lengths)) < STRANGERS_A_LABEL / (STRANGERS_A_LABEL + len(viewer.labels))
     objects = [
         (next(strange) if is_strange[i] else sprites[i], CELL * each) for i, each in enumerate(lengths)

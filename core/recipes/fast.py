@@ -1,7 +1,7 @@
 """The `fast` preset: learned attention, whitened HTMs and a kernel classifier, taught on composed scenes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
 from typing import ClassVar
@@ -36,21 +36,22 @@ PLANS = Plan("edge", 6, 56, 24), Plan("texture", 4, 16, 8), Plan("colour", 4, 32
 VIEW_PLANS = Plan("edge", 6, 96, 40), Plan("texture", 4, 32, 16), Plan("colour", 4, 96, 40)
 VIEW_CODEBOOK_IMAGES = 100
 
-FROM_NOTHING = Effort(glance_steps=1000, fixation_steps=600, rate=0.04, recolour=0.3)
-ON_CUTOUTS = Effort(glance_steps=700, fixation_steps=300, rate=0.007, recolour=0.2)
-ON_PHOTOS = Effort(glance_steps=450, fixation_steps=200, rate=0.02, recolour=0)
-ON_MORE_PHOTOS = Effort(glance_steps=150, fixation_steps=60, rate=0.008, recolour=0)
+FROM_NOTHING = Effort(glance_steps=1000, fixation_steps=600, rate=0.04)
+ON_CUTOUTS = Effort(glance_steps=1000, fixation_steps=480, rate=0.01)
+ON_PHOTOS = Effort(glance_steps=450, fixation_steps=200, rate=0.02)
+ON_MORE_PHOTOS = Effort(glance_steps=150, fixation_steps=60, rate=0.008)
 SCENES, EMPTY_SCENES, STRANGE_SCENES = 800, 160, 300
 # Fewer objects than these are learned in fewer scenes and steps. In photos the ground must be learned too.
-CUTOUTS, PHOTO_OBJECTS, LEAST_EFFORT = 600, 60, 0.2
+CUTOUTS, PHOTO_OBJECTS, LEAST_EFFORT = 600, 60, 0.3
 VIEWS, FEWEST_VIEWS, MOST_VIEWS = 8, 1500, 30_000  # of each cut-out or whole image, and in all
+COMPONENTS, MOST_ANCHORS = 160, 2560
 # Until held-out examples say otherwise. With calibrated confidences, F1 peaks at half its own value.
 THRESHOLD = 0.35
 
 
 @cache
 def primer() -> Finder:
-    """The shipped finder. It has seen thousands of shapes, so a few seconds adapt it to a user's objects."""
+    """The shipped finder. It has seen thousands of shapes, and finds most objects without a lesson."""
     return model_file.parse((files("foveate.models") / PRIMER).read_bytes(), Finder)
 
 
@@ -79,22 +80,14 @@ class FastRecipe:
         full_effort = PHOTO_OBJECTS if studio.photo_share else CUTOUTS
         share = LEAST_EFFORT if mostly_whole else float(np.clip(objects / full_effort, LEAST_EFFORT, 1))
 
-        attention, memory = (start.attention, start.memory) if start else (None, None)
-        scenes: list[Scene] = []
-        # A finder knows no labels, so more cut-outs need no new one, and the notes on the others stay good.
-        # In photos it also learns which things are not objects, which a correction changes.
-        if studio.photo_share or not isinstance(attention, LearnedAttention) or memory is None:
-            scenes = studio.scenes(round(SCENES * share), rng)
-            finder, effort = self._beginning(start, scenes, studio, rng)
-            finder = finding.learn(
-                finder, scenes, effort.times(share), studio.mirror, rng, span(progress, 0.1, 0.6)
-            )
-            attention = LearnedAttention(finder.networks, finder.glance, pyramid)
-            memory = (
-                _view_memory(wholes, rng) if mostly_whole else FigureMemory(finder.networks, finder.fixation)
-            )
+        finder, scenes = self._finder(studio, share, start, rng, span(progress, 0.05, 0.55))
+        attention = LearnedAttention(finder.networks, finder.glance, pyramid)
+        memory: FigureMemory | ViewMemory = FigureMemory(finder.networks, finder.fixation)
+        if mostly_whole:
+            before = start and start.memory
+            memory = before if isinstance(before, ViewMemory) else _view_memory(wholes, rng)
 
-        onlooker, naming = Onlooker(attention, memory, studio), span(progress, 0.6 if scenes else 0.1, 0.9)
+        onlooker, naming = Onlooker(attention, memory, studio), span(progress, 0.55 if scenes else 0.05, 0.9)
         views = int(np.clip(VIEWS * objects, FEWEST_VIEWS, MOST_VIEWS))
         pasted = FEWEST_VIEWS // 2 if mostly_whole else views
         notes = {} if notes is None or studio.photo_share else notes
@@ -111,18 +104,42 @@ class FastRecipe:
         label_ids = np.array(
             [len(labels) if each.label_id == NO_LABEL else each.label_id for each in glimpses]
         )
-        classifier = kernel.learn(beliefs, label_ids, len(labels), rng)
+        classifier = kernel.learn(beliefs, label_ids, len(labels), rng, COMPONENTS, MOST_ANCHORS)
         suppression = Suppression.for_examples(examples)
         return Detector(labels, attention, memory, classifier, THRESHOLD, Calibration(), suppression)
 
-    def _beginning(
-        self, start: Detector | None, scenes: Sequence[Scene], studio: Studio, rng: Generator
-    ) -> tuple[Finder, Effort]:
-        if start and isinstance(start.attention, LearnedAttention) and isinstance(start.memory, FigureMemory):
-            return Finder(start.attention.networks, start.attention.net, start.memory.net), ON_MORE_PHOTOS
-        if self.plans:
-            return Finder.untaught(self.plans, scenes, rng), FROM_NOTHING
-        return primer(), ON_PHOTOS if studio.photo_share else ON_CUTOUTS
+    def _finder(
+        self, studio: Studio, share: float, start: Detector | None, rng: Generator, progress: Progress
+    ) -> tuple[Finder, list[Scene]]:
+        """A finder for the studio's objects, and the scenes that it had to learn from, if any.
+
+        A finder knows no labels, so most cut-outs need no new one, and lessons on a few objects would only
+        narrow it. In photos it must also learn which things are not objects, which a correction changes.
+        """
+        before = _finder_of(start)
+        if not studio.photo_share and (before or not self.plans):
+            kept, known = before or primer(), start.labels if start else ()
+            new = [kind for kind in studio.sprites if studio.labels[kind[0].label_id] not in known]
+            if not (missed := finding.missed(kept, new, studio.mirror, rng)):
+                return kept, []
+            # About half of the objects in its lessons are of those kinds.
+            more = missed * (len(studio.sprites) // len(missed) - 1)
+            studio = replace(studio, sprites=[*studio.sprites, *more])
+        scenes = studio.scenes(round(SCENES * share), rng)
+        if before:
+            finder, effort = before, ON_MORE_PHOTOS if studio.photo_share else ON_CUTOUTS
+        elif self.plans:
+            finder, effort = Finder.untaught(self.plans, scenes, rng), FROM_NOTHING
+        else:
+            finder, effort = primer(), ON_PHOTOS if studio.photo_share else ON_CUTOUTS
+        return finding.learn(finder, scenes, effort.times(share), studio.mirror, rng, progress), scenes
+
+
+def _finder_of(detector: Detector | None) -> Finder | None:
+    if not (detector and isinstance(attention := detector.attention, LearnedAttention)):
+        return None
+    outliner = detector.memory.net if isinstance(detector.memory, FigureMemory) else primer().fixation
+    return Finder(attention.networks, attention.net, outliner)
 
 
 def _view_memory(wholes: Sequence[Example], rng: Generator) -> ViewMemory:

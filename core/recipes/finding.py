@@ -2,35 +2,40 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import cycle, islice
 
-import cv2
 import numpy as np
 from numpy.random import Generator
 
 from foveate.core import boxes
 from foveate.core.arrays import Floats, Pixels
 from foveate.core.attention import fixation, learned, votes
-from foveate.core.boxes import Boxes
+from foveate.core.attention.learned import LearnedAttention
+from foveate.core.attention.pyramid import TYPICAL, Pyramid
 from foveate.core.chance import any_of
+from foveate.core.datasets import collage
 from foveate.core.datasets.scenes import SCENE_SIDE, Scene
-from foveate.core.graph import Graph
+from foveate.core.datasets.sprites import Sprite
 from foveate.core.htm import whitened
+from foveate.core.htm.figure_memory import FigureMemory
 from foveate.core.htm.whitened import Networks, Plan
 from foveate.core.learning.conv_net import ConvNet
-from foveate.core.learning.descent import Loss, descend, standardising
+from foveate.core.learning.descent import Loss, descend, standardising, unstandardising
 from foveate.core.progress import Progress, span
+from foveate.core.recipes import lessons
 
 # The stages of each U-Net, from fine to coarse. A request's time is mostly theirs.
 GLANCE = (24, (1, 1)), (48, (1, 1)), (80, (1, 1))
-FIXATION = (16, (1, 1)), (48, (1, 2, 1))
+FIXATION = (16, (1, 1)), (32, (1, 1)), (64, (1, 1))
 
+STAGES = "learning where to look", "learning outlines"
 CODEBOOK_SCENES = 32
 WHITENING_LESSONS = 12
-WHITENING_FLOOR = 0.03  # of the mean variance
-FIXATIONS_A_SCENE, SCENES_A_FIXATION_LESSON = 4, 2
-EDGE_ERROR, CUT, CUT_SHARE = 0.05, (0.1, 0.4), 0.15  # of a box's size, and of its edges
+TRIALS_A_LABEL, LEAST_BOXED = 12, 0.7
 
-Lesson = Callable[[Generator], tuple[Pixels, Loss]]
+Kind = Sequence[Sprite]
+Targets = votes.Targets | fixation.Targets
+Lesson = Callable[[Generator], tuple[Pixels, Targets]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,98 +61,66 @@ class Finder:
 
 @dataclass(frozen=True)
 class Effort:
-    """Steps of descent for each network, their rate, and the chance that a scene gets other colours."""
+    """Steps of descent for each network, and their rate."""
 
     glance_steps: int
     fixation_steps: int
     rate: float
-    recolour: float
 
     def times(self, share: float) -> "Effort":
         glance, fixate = round(share * self.glance_steps), round(share * self.fixation_steps)
         return replace(self, glance_steps=glance, fixation_steps=fixate)
 
 
+def missed(finder: Finder, kinds: Sequence[Kind], mirror: bool, rng: Generator) -> list[Kind]:
+    """The kinds of cut-outs that it fails to box even on a plain ground, such as those of loose pieces."""
+    attention = LearnedAttention(finder.networks, finder.glance, Pyramid())
+    memory, room = FigureMemory(finder.networks, finder.fixation), 2 * TYPICAL
+
+    def is_boxed(sprite: Sprite, rng: Generator) -> bool:
+        ground = np.full((room, room, 3), rng.integers(256, size=3), np.uint8)
+        scene = collage.compose(ground, [(sprite, TYPICAL)], mirror, rng)
+        windows = memory.look(scene.rgb, attention.windows_at_one_level(scene.rgb))[0]
+        strongest = windows.xyxy[np.argsort(-windows.salience)[:1]]
+        return bool(boxes.iou(strongest, scene.xyxy).max(initial=0) > 0.5)
+
+    return [
+        kind
+        for kind in kinds
+        if np.mean([is_boxed(sprite, rng) for sprite in islice(cycle(kind), TRIALS_A_LABEL)]) < LEAST_BOXED
+    ]
+
+
 def learn(
     start: Finder, scenes: Sequence[Scene], effort: Effort, mirror: bool, rng: Generator, progress: Progress
 ) -> Finder:
-    peopled = [scene for scene in scenes if len(scene.xyxy)]
-    if not peopled:
+    if not any(len(scene.xyxy) for scene in scenes):
         return start
 
-    def varied(pool: Sequence[Scene], rng: Generator) -> Scene:
-        scene = any_of(pool, rng)
-        if mirror and rng.random() < 0.5:
-            scene = scene.mirrored()
-        if rng.random() < effort.recolour:
-            scene = replace(scene, rgb=np.asarray(cv2.transform(scene.rgb, np.eye(3)[rng.permutation(3)])))
-        return scene
+    def varied(rng: Generator) -> Scene:
+        scene = any_of(scenes, rng)
+        return scene.mirrored() if mirror and rng.random() < 0.5 else scene
 
-    def glance(rng: Generator) -> tuple[Pixels, Loss]:
-        return _glance_lesson(varied(scenes, rng))
-
-    def fixate(rng: Generator) -> tuple[Pixels, Loss]:
-        return _fixation_lesson([varied(peopled, rng) for _ in range(SCENES_A_FIXATION_LESSON)], rng)
-
-    def teach(net: ConvNet, step: int, lesson: Lesson, steps: int, part: Progress, stage: str) -> ConvNet:
-        believe = _beliefs(start.networks, step)
-        mean, whitening = _whitening([believe(lesson(rng)[0]) for _ in range(WHITENING_LESSONS)])
+    def teach(net: ConvNet, step: int, lesson: Lesson, steps: int, half: int) -> ConvNet:
+        believe = lessons.believer(start.networks, step)
+        mean, whitening = lessons.whitening([believe(lesson(rng)[0]) for _ in range(WHITENING_LESSONS)])
 
         def whitened_lesson(rng: Generator) -> tuple[Floats, Loss]:
-            pixels, loss = lesson(rng)
-            return (believe(pixels) - mean) @ whitening, loss
+            pixels, targets = lesson(rng)
+            return (believe(pixels) - mean) @ whitening, targets.gradient
 
-        if net.layers[-1].weights.any():  # an untaught network has nothing to keep
-            net = standardising(net, -mean @ whitening, np.linalg.inv(whitening))
-        return standardising(
-            descend(net, whitened_lesson, steps, effort.rate, rng, part, stage), mean, whitening
-        )
+        net, part = unstandardising(net, mean, whitening), span(progress, half / 2, (half + 1) / 2)
+        net = descend(net, whitened_lesson, steps, effort.rate, rng, part, STAGES[half])
+        return standardising(net, mean, whitening)
 
-    first, second = span(progress, 0, 0.5), span(progress, 0.5, 1)
-    return Finder(
-        start.networks,
-        teach(start.glance, learned.NODE_STEP, glance, effort.glance_steps, first, "learning where to look"),
-        teach(start.fixation, fixation.NODE_STEP, fixate, effort.fixation_steps, second, "learning outlines"),
-    )
+    def glance_lesson(rng: Generator) -> tuple[Pixels, Targets]:
+        return lessons.for_glance(varied(rng))
 
+    def fixation_lesson(rng: Generator) -> tuple[Pixels, Targets]:
+        scene = varied(rng)
+        return lessons.for_fixation(scene, attention.windows_at_one_level(scene.rgb).xyxy, rng)
 
-def jittered(xyxy: Boxes, rng: Generator) -> Boxes:
-    """Boxes with the glance's kinds of error: each edge a little off, and some that cut off a thin part."""
-    sizes = np.tile(boxes.extents(xyxy), 2)
-    errors = rng.normal(0, EDGE_ERROR, sizes.shape) * sizes.max(1, keepdims=True)
-    cuts = (rng.random(sizes.shape) < CUT_SHARE) * rng.uniform(*CUT, sizes.shape) * sizes
-    return boxes.as_boxes(xyxy + errors + cuts * (1, 1, -1, -1))
-
-
-def _glance_lesson(scene: Scene) -> tuple[Pixels, Loss]:
-    cells = (len(scene.rgb) // learned.CELL,) * 2
-    figure = cv2.resize((scene.owners > 0).astype(np.float32), cells, interpolation=cv2.INTER_AREA)
-    xyxy, vague = (boxes.as_boxes(each / learned.CELL) for each in (scene.xyxy, scene.vague))
-    targets = votes.Targets.of(xyxy, vague, np.asarray(figure, np.float32))
-    return scene.rgb[None], targets.gradient
-
-
-def _fixation_lesson(scenes: Sequence[Scene], rng: Generator) -> tuple[Pixels, Loss]:
-    views, parts = [], []
-    for scene in scenes:
-        chosen = np.resize(rng.permutation(len(scene.xyxy)), FIXATIONS_A_SCENE)
-        seen = fixation.frames(jittered(scene.xyxy[chosen], rng))
-        views.append(fixation.Retina(scene.rgb).views(seen))
-        parts.append(fixation.Targets.of(scene.owners, (chosen + 1).tolist(), scene.xyxy[chosen], seen))
-    masks, edges = np.concatenate([p.masks for p in parts]), np.concatenate([p.edges for p in parts])
-    return np.concatenate(views), fixation.Targets(masks, edges).gradient
-
-
-def _beliefs(networks: Networks, step: int) -> Callable[[Pixels], Floats]:
-    graph = Graph()
-    beliefs = whitened.emit(graph, networks, graph.input([None, None, None, 3], np.uint8), step)
-    session = graph.compile(graph.op("Transpose", beliefs, perm=[0, 2, 3, 1]))
-    return lambda pixels: session(pixels)[0]
-
-
-def _whitening(samples: Sequence[Floats]) -> tuple[Floats, Floats]:
-    """Neighbouring groups' beliefs rise and fall together, which would make descent crawl."""
-    rows = np.concatenate([sample.reshape(-1, sample.shape[-1]) for sample in samples])
-    variances, axes = np.linalg.eigh(np.cov(rows.T))
-    whitening = axes / np.sqrt(variances + WHITENING_FLOOR * variances.mean() + 1e-6) @ axes.T
-    return rows.mean(0), whitening.astype(np.float32)
+    glance = teach(start.glance, learned.NODE_STEP, glance_lesson, effort.glance_steps, 0)
+    attention = LearnedAttention(start.networks, glance, Pyramid())
+    outliner = teach(start.fixation, fixation.NODE_STEP, fixation_lesson, effort.fixation_steps, 1)
+    return Finder(start.networks, glance, outliner)

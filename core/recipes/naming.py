@@ -20,9 +20,10 @@ from foveate.core.datasets.scenes import Scene
 from foveate.core.datasets.sprites import Sprite
 from foveate.core.datasets.strangers import NO_LABEL
 from foveate.core.datasets.studio import Studio
+from foveate.core.detector import WHOLE_SIDE
 from foveate.core.examples import Example
 from foveate.core.progress import Progress
-from foveate.core.recipes.finding import jittered
+from foveate.core.recipes.lessons import jittered
 from foveate.core.recipes.protocol import EVERY_EXAMPLE, Notes
 from foveate.core.seams import Memory, Windows
 
@@ -31,7 +32,6 @@ MOST_OBJECTS, MOST_GROUND = 16, 4  # windows of one scene
 SPRITES_A_TASK = 64
 ON_BLACK_EVERY = 6
 LEAST_CROP = 0.7  # of the sides of an image that is labelled as a whole
-WHOLE_SIDE = 256
 NOBODY = "-"
 
 T = TypeVar("T")
@@ -148,8 +148,7 @@ class Onlooker:
         seen, beliefs = self.memory.look(scene.rgb, Windows(xyxy, np.ones(len(xyxy), np.float32)))
 
         overlaps = boxes.iou(seen.xyxy, scene.xyxy)
-        doubts = boxes.intersections(seen.xyxy, scene.vague).max(1, initial=0) > 0.5 * boxes.areas(seen.xyxy)
-        for row, overlap, doubt in zip(beliefs, overlaps, doubts, strict=True):
+        for row, overlap, doubt in zip(beliefs, overlaps, scene.in_doubt(seen.xyxy), strict=True):
             if overlap.max(initial=0) >= RIGHT:
                 yield Glimpse(row, int(scene.label_ids[overlap.argmax()]), scene.sources[overlap.argmax()])
             elif overlap.max(initial=0) < WRONG and not doubt:

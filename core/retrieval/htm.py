@@ -71,7 +71,7 @@ class HtmDescriptor:
         rows = []
         for window in windows:
             square = images.resize(window, (SIDE, SIDE))
-            sums = zip(self._session(square[None]), NETWORK_WEIGHTS, strict=True)
+            sums = zip(self._session(*planes.sense(square[None])), NETWORK_WEIGHTS, strict=True)
             beliefs = [weight * _flattened(groups.T) for [groups], weight in sums]
             rows.append(np.hstack([_flattened(joint_histogram(square)), *beliefs]).ravel())
         return np.array(rows, np.float32)
@@ -84,13 +84,10 @@ class HtmDescriptor:
     def _session(self) -> Session:
         """Each network's beliefs summed over each zone, `(1, groups, zones)`."""
         graph = Graph()
-        sensed = planes.emit(graph, graph.input([1, SIDE, SIDE, 3], np.uint8))
+        sensed = planes.inputs(graph, SIDE)
         rows, outputs = np.array([0, 0, -1]), []
         for network in self.networks:
-            pads = [(network.codebook.shape[-1] - NODE_STEP) // 2] * 4
-            matches = graph.op(
-                "Conv", sensed[network.sense], network.codebook, strides=[NODE_STEP] * 2, pads=pads
-            )
+            matches = planes.emit_matches(graph, sensed, network.sense, network.codebook, NODE_STEP)
             matches = graph.op("Reshape", matches, rows)
             best = graph.op("Relu", graph.op("ReduceMax", matches, np.array([1])))
             lead = graph.op(

@@ -115,7 +115,7 @@ def test_a_model_from_examples_to_deletion(client, tmp_path):
 
 def test_a_collection_keeps_any_id(client):
     client.put_collection("things", descriptor="htm")
-    assert client.index("things", EXAMPLES / "dataset" / "moon").imported.images == 7
+    assert client.index("things", EXAMPLES / "dataset" / "moon").imported.images == 9
     for id in ["..", "a/../b c?#%2F.jpg"]:
         client.put_image("things", id, SCENE, {"shelf": 3})
         assert client.image("things", id).id == id

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from foveate.core import cores
@@ -17,3 +19,15 @@ def test_shared_work_may_share_its_own():
 def test_an_error_in_shared_work_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
         cores.shared(lambda n: 1 / n, [2, 1, 0])
+
+
+def test_a_caller_is_alone_until_another_thread_has_work():
+    with cores.claimed(), cores.claimed(), ThreadPoolExecutor(1) as other:
+        assert cores.alone()
+        assert not other.submit(cores.claimed()(cores.alone)).result()
+        assert cores.alone()
+    with cores.claimed(2):
+        with cores.claimed():
+            assert not cores.alone()
+        assert not cores.alone()
+    assert cores.alone()

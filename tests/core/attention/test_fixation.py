@@ -24,7 +24,7 @@ def test_fine_stripes_do_not_alias():
 def test_batches_keep_the_order_of_the_boxes():
     image = np.repeat(np.arange(200, dtype=np.uint8), 200 * 3).reshape(200, 200, 3)
     xyxy = boxes.around(np.c_[np.full(70, 100), np.arange(70) + 50.5], 32)
-    (means,) = Retina(image).inspect(lambda views: [views.mean((1, 2, 3))], xyxy)
+    (means,) = Retina(image).inspect(lambda grey, *_: [grey.mean((1, 2, 3))], xyxy)
     np.testing.assert_allclose(means, np.arange(70) + 50, atol=0.1)
 
 
@@ -32,10 +32,13 @@ def test_following_the_gradient_leads_to_the_true_mask_and_box():
     owners = np.zeros((128, 128), np.uint16)
     owners[40:70, 30:90], owners[72:90, 30:60] = 1, 2
     truth = boxes.as_boxes([30, 40, 90, 70])
-    seen = fixation.frames(truth + np.float32([3, -2, 5, 4]))
-    targets = fixation.Targets.of(owners, [1], truth, seen)
-    outputs = np.zeros((1, CELLS, CELLS, CHANNELS), np.float32)
+    seen = fixation.frames(truth + np.float32([[3, -2, 5, 4], [0, -45, 0, -45]]))
+    targets = fixation.Targets.of(owners, np.array([1, 0]), truth, seen)
+    outputs = np.zeros((2, CELLS, CELLS, CHANNELS), np.float32)
     for _ in range(400):
         outputs -= targets.gradient(outputs)
-    np.testing.assert_allclose(fixation.tightened(outputs.transpose(0, 3, 1, 2), seen), truth, atol=0.3)
-    assert targets.masks.mean() * boxes.areas(seen)[0] == pytest.approx(60 * 30, rel=0.05)
+    evidence = outputs.transpose(0, 3, 1, 2)
+    np.testing.assert_allclose(fixation.tightened(evidence, seen)[:1], truth, atol=0.3)
+    assert targets.masks[0].mean() * boxes.areas(seen)[0] == pytest.approx(60 * 30, rel=0.05)
+    assert fixation.soundness(evidence) == pytest.approx([1, 0], abs=0.06)
+    assert not outputs[1, ..., : fixation.SOUND].any()  # a view without an object has no mask to teach

@@ -3,7 +3,12 @@ import numpy as np
 import pytest
 
 from foveate.core import boxes, examples
+from foveate.core.attention import learned
+from foveate.core.attention.learned import LearnedAttention
 from foveate.core.attention.pyramid import LARGEST, SMALLEST, TYPICAL, Pyramid, in_tiles
+from foveate.core.images import Picture
+from foveate.core.recipes import fast
+from tests import pictures
 
 
 @pytest.mark.parametrize("size", [(160, 160), (512, 512), (1920, 1080), (4000, 3000), (10_000, 8)])
@@ -20,10 +25,20 @@ def test_the_examples_objects_are_typical_at_their_own_size_and_at_their_share_o
     assert 15 * pyramid.scales(500, 300)[0] == pytest.approx(TYPICAL)
 
 
-@pytest.mark.parametrize("shape", [(1000, 1720), (8, 2400), (1544, 776)])
+@pytest.mark.parametrize("shape", [(125, 215), (1, 300), (193, 97), (20, 20)])
 def test_a_map_made_in_tiles_has_no_seams(shape):
-    def look(image):
-        return cv2.blur(image[..., 0].astype(np.float32), (33, 33))[None, ::8, ::8]
+    def look(rows, columns):
+        return cv2.blur(cells[rows, columns], (5, 5))[None]
 
-    image = np.random.default_rng(0).integers(256, size=(*shape, 3), dtype=np.uint8)
-    np.testing.assert_allclose(in_tiles(look, image, 8, 16), look(image), atol=1e-3)
+    cells = np.random.default_rng(0).random(shape, np.float32)
+    np.testing.assert_allclose(in_tiles(look, shape, 48, 2), look(slice(None), slice(None)), atol=1e-5)
+
+
+def test_the_glance_sees_a_large_image_in_tiles_as_it_would_whole(monkeypatch):
+    finder = fast.primer()
+    attention = LearnedAttention(finder.networks, finder.glance, Pyramid())
+    picture = Picture.of(pictures.scene(np.random.default_rng(0), ["star"] * 20, (3400, 1100)).rgb)
+    tiled = attention.gaze(picture).maps["centres"]
+    monkeypatch.setattr(learned, "BELIEF_TILE", 1000)
+    monkeypatch.setattr(learned, "VOTE_TILE", 1000)
+    np.testing.assert_allclose(tiled, attention.gaze(picture).maps["centres"], atol=1e-4)

@@ -20,7 +20,7 @@ def test_the_votes_that_are_taught_merge_into_the_boxes_that_taught_them(seed):
     rng = np.random.default_rng(seed)
     xyxy = boxes.around(rng.normal([(6, 6), (22, 7), (15, 17)], 0.4), rng.uniform(2, 10, (3, 2)))
     targets, outputs = perfect(xyxy)
-    found, salience = votes.merge(outputs.transpose(2, 0, 1), 0.1)
+    found, salience = votes.merge(outputs[0].transpose(2, 0, 1), 0.1)
     assert len(found) == 3
     assert boxes.iou(xyxy, found).max(1).min() > 0.999
     assert salience.min() > 0.99
@@ -29,6 +29,6 @@ def test_the_votes_that_are_taught_merge_into_the_boxes_that_taught_them(seed):
 
 def test_a_vague_region_teaches_nothing():
     targets, outputs = perfect(NONE, boxes.as_boxes([4, 4, 10, 10]))
-    gradient = targets.gradient(np.zeros_like(outputs))[..., votes.CENTRE]
+    gradient = targets.gradient(np.zeros_like(outputs))[0, ..., votes.CENTRE]
     assert not gradient[4:10, 4:10].any()
     assert (gradient[12:] > 0).all()

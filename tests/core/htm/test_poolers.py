@@ -19,9 +19,8 @@ def test_a_walk_moves_to_a_neighbour_and_stays_on_the_grid():
     assert places.max((0, 1)).tolist() == [4, 8]
 
 
-def test_a_walk_stays_in_one_image_even_of_one_cell():
-    sequences = explorer.explore(np.arange(3).reshape(3, 1, 1), 30, 5, np.random.default_rng(0))
-    assert set(map(tuple, sequences)) == {(0,) * 5, (1,) * 5, (2,) * 5}
+def test_a_walk_stands_still_on_one_cell():
+    assert not explorer.random_walk(30, 5, (1, 1), np.random.default_rng(0)).any()
 
 
 def test_beliefs_are_gaussian_in_the_distance():

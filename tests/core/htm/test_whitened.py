@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from foveate.core.datasets import clutter
-from foveate.core.graph import Graph
 from foveate.core.htm import whitened
 from foveate.core.htm.whitened import Plan
 
@@ -15,9 +14,7 @@ def photos():
 
 def beliefs(plan, photos, shown):
     networks = whitened.learn([plan], photos, np.random.default_rng(0))
-    graph = Graph()
-    output = whitened.emit(graph, networks, graph.input([None, None, None, 3], np.uint8), 2)
-    return graph.compile(output)(np.ascontiguousarray(shown))[0][..., 1:-1, 1:-1]
+    return whitened.believer(networks, 2)(np.ascontiguousarray(shown))[..., 1:-1, 1:-1]
 
 
 def test_temporal_groups_make_beliefs_steadier_under_a_shift(photos):

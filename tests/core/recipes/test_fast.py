@@ -1,11 +1,15 @@
 """The `fast` preset, trained for real on synthetic objects."""
 
+from itertools import product
+
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 
-from foveate.core import boxes, examples, matching, model_file, training
+from foveate.core import boxes, cores, examples, matching, model_file, training
 from foveate.core.images import Picture
+from foveate.core.recipes import fast
 from tests import pictures
 
 
@@ -37,7 +41,7 @@ class TestFromCutouts:
     def test_a_small_object_on_the_seams_of_a_12_megapixel_photo_gets_one_box(self, model):
         rng = np.random.default_rng(0)
         rgb = pictures.ground(rng, (4000, 3000))
-        box = pictures.paste(rgb, pictures.cutout("star", rng, 80), 1536 - 40, 1536 - 40)
+        box = pictures.paste(rgb, pictures.cutout("star", rng, 80), 2560 - 40, 2560 - 40)
         assert scores(model.detector, [pictures.Scene(rgb, boxes.as_boxes(box), ("star",))]) == (1, 1)
 
     def test_600_objects_get_600_boxes(self, model):
@@ -64,10 +68,35 @@ class TestFromCutouts:
         gaps = np.linalg.norm(boxes.centres(scene.xyxy)[:, None] - gaze.maxima, axis=2).min(1)
         assert gaps.max() < 24
 
+    def test_whole_shapes_leave_the_primer_as_it_is(self, model):
+        assert model_file.dump(model.detector.attention.net) == model_file.dump(fast.primer().glance)
+
+    def test_a_lone_request_and_one_among_others_get_the_same_answer(self, model):
+        picture = Picture.of(pictures.scene(np.random.default_rng(0)).rgb)
+        alone = model.detector.detect(picture)
+        with cores.claimed(2):
+            crowded = model.detector.detect(picture)
+        np.testing.assert_allclose(np.sort(alone.xyxy, 0), np.sort(crowded.xyxy, 0), atol=0.01)
+
     def test_scores_count_the_users_examples_and_not_the_scenes_made_of_them(self, model):
         assert model.evaluation.ap50 > 0.8
         assert model.evaluation.images == 12
         assert not model.evaluation.conclusive
+
+
+@pytest.mark.slow
+def test_an_object_of_loose_pieces_gets_one_box():
+    dots = np.zeros((100, 100, 4), np.uint8)
+    for centre in product((16, 83), repeat=2):
+        cv2.circle(dots, centre, 16, (250, 120, 0, 255), cv2.FILLED)
+    detector = training.train(
+        [examples.single(pictures.png(Image.fromarray(dots)), "", "dots")], "fast"
+    ).detector
+    rng, scenes = np.random.default_rng(0), []
+    for rgb in (pictures.ground(rng) for _ in range(10)):
+        box = pictures.paste(rgb, dots, *rng.integers(300, size=2).tolist())
+        scenes.append(pictures.Scene(rgb, boxes.as_boxes(box), ("dots",)))
+    assert min(scores(detector, scenes)) >= 0.9
 
 
 @pytest.mark.slow
