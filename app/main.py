@@ -27,6 +27,7 @@ from foveate.app.api.access import Keys, KnownCallers
 from foveate.app.api.bodies import BoundedBodies
 from foveate.app.api.context import Context
 from foveate.app.api.observing import Observed
+from foveate.app.api.shedding import Shedding
 from foveate.app.services.installation import Installation
 from foveate.app.settings import Settings
 
@@ -68,6 +69,7 @@ def create_app(settings: Settings) -> FastAPI:
             Middleware(KnownCallers, settings=settings),
             *([cors] if settings.allowed_origins else []),
             Middleware(Keys, settings=settings, links=context.links),
+            Middleware(Shedding, pool=context.pool),
             Middleware(BoundedBodies, settings=settings),
         ],
     )

@@ -1,5 +1,6 @@
 """What is going on: an id, a log line and Prometheus metrics for each request."""
 
+import asyncio
 import itertools
 import logging
 import re
@@ -7,6 +8,7 @@ import secrets
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from contextvars import Context
 from functools import cache
 from typing import get_args
 
@@ -20,6 +22,7 @@ from foveate.app import logs
 from foveate.app.api.access import header
 from foveate.app.api.errors import refusal
 from foveate.app.api.pool import Pool
+from foveate.app.api.shedding import SHED
 from foveate.app.schemas.jobs import State
 from foveate.app.services.installation import Installation
 from foveate.app.storage.tables import workers
@@ -28,6 +31,7 @@ from foveate.core.errors import Unavailable
 BUCKETS = (0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
 METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
 POLLED = {"/health", "/ready", "/metrics", "/v1/jobs/{id}"}  # logged only when debugging, or when they fail
+SHED_LOG_SECONDS = 1
 REQUEST_ID = re.compile(r"[\w.:-]{1,64}", re.ASCII)
 
 log = logging.getLogger("foveate.requests")
@@ -74,6 +78,7 @@ class Observed:
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
         self._app, self._metrics = app, metrics
         self._prefix, self._numbers = secrets.token_hex(4), itertools.count(1)
+        self._shed = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -109,10 +114,19 @@ class Observed:
     def _record(self, scope: Scope, status: int, seconds: float) -> None:
         # Labels come from a fixed set, so that callers cannot make the metrics grow.
         method = scope["method"] if scope["method"] in METHODS else "OTHER"
-        route = getattr(scope.get("route"), "path", "other")
+        route = getattr(scope.get("route"), "path", SHED if SHED in scope else "other")
         self._metrics.count(method, route, status, seconds)
+        if route == SHED:  # a line for each would cost more than the refusal
+            if not self._shed:
+                asyncio.get_running_loop().call_later(SHED_LOG_SECONDS, self._log_shed, context=Context())
+            self._shed += 1
+            return
         # The query is left out: it may hold a signature.
         line = logs.fields(
             method=method, path=scope["path"][:200], status=status, ms=round(seconds * 1000, 1)
         )
         log.log(logging.DEBUG if route in POLLED and status < 400 else logging.INFO, "request", extra=line)
+
+    def _log_shed(self) -> None:
+        log.warning("refused requests for lack of room", extra=logs.fields(count=self._shed))
+        self._shed = 0

@@ -4,17 +4,17 @@ python -m benchmarks.service.load [--seconds 300]
 """
 
 import argparse
-import http.client
 import io
 import itertools
+import re
+import socket
 import statistics
 import tempfile
 import time
 import zipfile
 from collections import Counter
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +26,9 @@ from foveate.core import cores
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SCENE = (EXAMPLES / "scene.jpg").read_bytes()
 OVERLOAD = 4
+MAX_WAITING = Settings.model_fields["max_waiting"].default
+PATIENT_SECONDS = 1.05
+HEAD = re.compile(rb"HTTP/1.1 (?P<status>\d+).*?content-length: (?P<length>\d+).*?\r\n\r\n", re.DOTALL)
 
 Answer = tuple[int, float]
 """A status, and the seconds that it took."""
@@ -34,10 +37,17 @@ Answer = tuple[int, float]
 def call(
     server: Server, until: Callable[[], bool], path: str = "/v1/detect", period: float = 0
 ) -> list[Answer]:
-    """One request after another on one connection, at most one in each `period`."""
+    """One request after another on one connection, at most one in each `period`.
+
+    It is a bare socket, because the callers share the server's cores, and an HTTP client would cost more than
+    a refusal does.
+    """
     answers = []
-    method, body = ("POST", SCENE) if path.startswith("/v1") else ("GET", None)
-    with closing(http.client.HTTPConnection("127.0.0.1", server.port)) as connection:
+    method, body = ("POST", SCENE) if path.startswith("/v1") else ("GET", b"")
+    request = (
+        f"{method} {path} HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: {len(body)}\r\n\r\n".encode() + body
+    )
+    with socket.create_connection(("127.0.0.1", server.port)) as connection:
         begun = time.perf_counter() + np.random.default_rng().uniform(0, period)
         for count in itertools.count():
             if (early := begun + count * period - time.perf_counter()) > 0:
@@ -45,11 +55,19 @@ def call(
             if until():
                 break
             start = time.perf_counter()
-            connection.request(method, path, body)
-            with connection.getresponse() as reply:
-                reply.read()
-            answers.append((reply.status, time.perf_counter() - start))
+            connection.sendall(request)
+            answers.append((_status(connection), time.perf_counter() - start))
     return answers
+
+
+def _status(connection: socket.socket) -> int:
+    """Reads one whole reply."""
+    reply = b""
+    while part := connection.recv(1 << 16):
+        reply += part
+        if (head := HEAD.match(reply)) and len(reply) >= head.end() + int(head["length"]):
+            return int(head["status"])
+    raise ConnectionError("the server hung up")
 
 
 def after(seconds: float) -> Callable[[], bool]:
@@ -71,29 +89,36 @@ def median_ms(answers: list[Answer]) -> float:
     return statistics.median(seconds for _, seconds in answers) * 1000
 
 
-def overload(server: Server, seconds: float) -> None:
-    """Requests arrive at four times the peak rate, from four times as many callers as can be admitted."""
-    trial = min(seconds, 20)
-    peak = len(crowd(server, 2 * cores.available(), trial)) / trial
-    callers = OVERLOAD * (cores.available() + Settings.model_fields["max_waiting"].default)
+def overload(server: Server, seconds: float, *, paced: bool) -> None:
+    """Four times the peak rate if `paced`, or else four times the callers that fit, who never wait.
+
+    The peak is measured before and after, because the machine's own speed drifts.
+    """
+    before, callers = _peak(server, seconds), OVERLOAD * (cores.available() + MAX_WAITING)
+    period = 0.0
+    if paced:  # so many callers that each can wait as long as it is told to
+        callers, period = round(OVERLOAD * before * PATIENT_SECONDS), PATIENT_SECONDS
     memory = []
     with ThreadPoolExecutor() as background:
-        load = background.submit(crowd, server, callers, seconds, callers / (OVERLOAD * peak))
+        start, cpu = time.perf_counter(), time.process_time()
+        load = background.submit(crowd, server, callers, seconds, period)
         probes = background.submit(call, server, load.done, "/health", 0.1)
-        while not load.done():
-            time.sleep(seconds / 5)
+        while not wait([load], seconds / 5).done:
             memory.append(round(server.memory() / MB))
-    statuses = Counter(status for status, _ in load.result())
-    health = [1000 * took for _, took in probes.result()]
-    offered, served = statuses.total() / seconds / peak, statuses[200] / seconds / peak
-    print(f"peak: {peak:.0f} requests/s; offered for {seconds:g} s: {offered:.1f} times that")
-    print(f"statuses: {dict(statuses)}; throughput: {served:.0%} of the peak")
-    print(
-        "/health: median {:.0f} ms, 99% {:.0f} ms, worst {:.0f} ms".format(
-            *np.percentile(health, [50, 99, 100])
-        )
-    )
-    print(f"memory after each fifth: {memory[:5]} MB")
+        took, cpu = time.perf_counter() - start, time.process_time() - cpu
+    peak, statuses = (before + _peak(server, seconds)) / 2, Counter(status for status, _ in load.result())
+    health = np.percentile([1000 * each for _, each in probes.result()], [50, 99, 100])
+    offered = statuses.total() / seconds / peak
+    print(f"{callers} callers for {seconds:g} s, at {offered:.1f} times the peak of {peak:.0f} requests/s")
+    print(f"  statuses: {dict(statuses)}; throughput: {statuses[200] / took / peak:.0%} of the peak")
+    print(f"  the callers themselves took {cpu / took / cores.available():.0%} of the machine")
+    print("  /health: median {:.0f} ms, 99% {:.0f} ms, worst {:.0f} ms".format(*health))
+    print(f"  memory after each fifth: {memory[:5]} MB", flush=True)
+
+
+def _peak(server: Server, seconds: float) -> float:
+    trial = min(seconds / 2, 15)
+    return len(crowd(server, 2 * cores.available(), trial)) / trial
 
 
 def beside_training(server: Server) -> None:
@@ -120,7 +145,8 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, Server(Path(folder)) as server:
         server.wait_for_line("worker ready")
-        overload(server, options.seconds)
+        overload(server, options.seconds, paced=False)
+        overload(server, options.seconds, paced=True)
         beside_training(server)
 
 

@@ -146,6 +146,26 @@ def test_a_full_server_asks_to_retry_and_stays_alive(gate, open_api, bound):
     assert api.post("/v1/detect", content=SCENE).status_code == 200
 
 
+def test_an_overload_is_counted_for_each_request_and_logged_once(gate, open_api, caplog):
+    api = open_api(max_waiting=0, allowed_origins=["http://shop.test"])
+    with ThreadPoolExecutor() as callers:
+        for _ in range(2):
+            callers.submit(api.post, "/v1/detect", content=SCENE)
+        wait_for(lambda: len(gate.entered) == 2)
+        replies = [
+            api.post("/v1/classify", content=SCENE, headers={"Origin": "http://shop.test"}) for _ in range(3)
+        ]
+        deepstack = api.post("/v1/vision/detection", files={"image": SCENE})
+        gate.set()
+    assert {reply.headers["access-control-allow-origin"] for reply in replies} == {"http://shop.test"}
+    assert len({reply.headers["x-request-id"] for reply in replies}) == 3
+    assert (deepstack.status_code, deepstack.json()["success"]) == (503, False)
+    assert 'foveate_requests_total{method="POST",route="shed",status="503"} 4.0' in api.get("/metrics").text
+    wait_for(
+        lambda: sum(line.fields["count"] for line in caplog.records if "lack of room" in line.msg) == 4, 10
+    )
+
+
 def test_images_whose_pixels_would_not_fit_together_take_turns(gate, open_api):
     api = open_api(max_held_pixels=96 * 64 + 1)
     with ThreadPoolExecutor() as callers:
