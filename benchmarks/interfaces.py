@@ -7,8 +7,6 @@ each file, decodes it and detects. The ways take turns, and each figure is the m
 """
 
 import argparse
-import contextlib
-import io
 import statistics
 import tempfile
 import time
@@ -22,7 +20,7 @@ from PIL import Image
 import foveate
 from benchmarks.service.processes import Server
 from benchmarks.shipped.samples import SAMPLES
-from foveate.app import cli
+from benchmarks.timings.clock import command as in_process
 from foveate.app.cli import files
 from foveate.app.services.registry import find_pretrained
 from foveate.core import cores, images
@@ -57,8 +55,7 @@ def ways(name: str, client: foveate.Client, server: Server) -> dict[str, Way]:
 
     def command(*options: str) -> Way:
         def run(paths: list[Path]) -> None:
-            with contextlib.redirect_stdout(io.StringIO()):
-                cli.app(["detect", *map(str, paths), "--model", name, *options], standalone_mode=False)
+            in_process("detect", *paths, "--model", name, *options)
 
         return run
 

@@ -6,7 +6,6 @@ python -m benchmarks.service.burst [--photos 15] [--megapixels 48] [--format JPE
 import argparse
 import io
 import math
-import re
 import tempfile
 import time
 from collections import Counter
@@ -40,11 +39,6 @@ def large_photo(megapixels: float, format: str) -> bytes:
     return file.getvalue()
 
 
-def peak_bytes(pid: int) -> int:
-    """Linux's own record, which misses no spike between two samples."""
-    return int(re.findall(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text())[0]) * 1024
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--photos", type=int, default=15)
@@ -59,7 +53,7 @@ def main() -> None:
                 lambda _: server.http.post("/v1/detect", content=photo, timeout=600), range(options.photos)
             )
             statuses = Counter(reply.status_code for reply in replies)
-        seconds, peak = time.perf_counter() - start, peak_bytes(server.process.pid)
+        seconds, peak = time.perf_counter() - start, server.peak_memory()
         time.sleep(3 * TRIM_SECONDS)
         print(f"{options.photos} photos of {len(photo) // MB} MB: {dict(statuses)} in {seconds:.1f} s")
         print(f"memory: {idle // MB} MB idle, {peak // MB} MB at the peak, {server.memory() // MB} MB after")

@@ -131,6 +131,11 @@ class Server(Process):
     def worker(self) -> psutil.Process:
         return wait_for(psutil.Process(self.process.pid).children)[0]
 
+    def peak_memory(self, *, of_worker: bool = False) -> int:
+        """Linux's own record, which misses no spike between two samples."""
+        status = Path(f"/proc/{self.worker().pid if of_worker else self.process.pid}/status").read_text()
+        return int(re.findall(r"VmHWM:\s*(\d+) kB", status)[0]) * 1024
+
     def job(self, id: str) -> Json:
         return dict(self.http.get(f"/v1/jobs/{id}").raise_for_status().json())
 

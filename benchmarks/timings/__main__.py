@@ -1,4 +1,4 @@
-"""Run it on an idle Linux machine: `make bench [PEER=network.onnx] [ARGS="headline training"]`."""
+"""Run it on an idle Linux machine: `make bench [PEER=network.onnx] [ARGS="headline training-usual"]`."""
 
 import argparse
 import subprocess
@@ -8,8 +8,9 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from benchmarks.timings import serving, teaching
+from benchmarks.timings import detection, headline, searching, teaching
 from benchmarks.timings.report import Report
+from foveate.core.presets import PRESETS
 
 
 def module(name: str, *arguments: str) -> Callable[[], object]:
@@ -20,28 +21,25 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.timings", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help="all by default")
     parser.add_argument("--peer", type=Path, help="a detector's ONNX network for 512² images")
-    parser.add_argument(
-        "--model", action="append", help="a shipped model or a model file to time requests on"
-    )
     parser.add_argument("--image", action="append", type=Path, default=[], help="one more image to time")
-    parser.add_argument("--preset", default="fast", help="the preset to time training on")
+    parser.add_argument(
+        "--preset", choices=PRESETS, help="by default, requests with each and training with fast"
+    )
     options = parser.parse_args()
     report = Report(options.peer and options.peer.resolve())
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        train = partial(teaching.training, folder, report, preset=options.preset)
+        train = partial(teaching.measure, folder, report, preset=options.preset or "fast")
+        presets = [options.preset] if options.preset else list(PRESETS)
         parts: dict[str, Callable[[], object]] = {
-            "headline": partial(serving.headline, folder, report),
-            "requests": partial(
-                serving.requests, folder, report, options.model or ["demo", "demo-paper"], options.image
-            ),
-            "training": partial(train, "usual"),
-            "training-small": partial(train, "small"),
-            "training-large": partial(train, "large"),
+            "headline": partial(headline.measure, folder, report),
+            "requests": partial(detection.measure, folder, report, presets, options.image),
+            "page": partial(detection.in_the_page, folder, report),
+            **{f"training-{size}": partial(train, size) for size in teaching.SETS},
+            "search": partial(searching.measure, folder, report),
             "interfaces": module("interfaces"),
             "imports": module("service.imports"),
-            "indexing": module("retrieval", *(["--peer", str(report.peer)] if report.peer else [])),
-            "search": module("service.vectors"),
+            "vectors": module("service.vectors"),
         }
         if unknown := set(options.parts) - set(parts):
             parser.error(f"there is no part {min(unknown)!r}; choose from {', '.join(parts)}")

@@ -3,10 +3,7 @@
 python -m benchmarks.timings.peer NETWORK serve ...
 """
 
-import statistics
 import sys
-import time
-from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from unittest import mock
@@ -14,6 +11,7 @@ from unittest import mock
 import numpy as np
 import onnxruntime
 
+from benchmarks.timings.clock import median_seconds
 from foveate.app import cli
 from foveate.core import boxes, images
 from foveate.core.boxes import Detections
@@ -22,15 +20,6 @@ from foveate.core.images import Picture
 
 SIDE = 512
 PASSES = 40
-
-
-def median_seconds(calls: Iterable[Callable[[], object]]) -> float:
-    times = []
-    for call in calls:
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
 
 
 def pass_seconds(network: Path) -> float:

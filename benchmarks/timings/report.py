@@ -21,6 +21,6 @@ class Report:
         print(name + (f" (a peer pass: {unit * 1000:.1f} ms)" if unit else ""))
         for way, taken in seconds.items():
             print(
-                f"  {way:18}{taken * 1000:10.1f} ms" + (f"{taken / unit:10.2f} passes" if unit else ""),
+                f"  {way:20}{taken * 1000:10.1f} ms" + (f"{taken / unit:10.2f} passes" if unit else ""),
                 flush=True,
             )

@@ -1,62 +1,64 @@
-"""Training and retraining over HTTP, from the upload to the served version, on small and large sets."""
+"""Training and retraining, from the zip to the model, on small and large sets."""
 
-import io
-import time
 import zipfile
-from itertools import islice, product
+from functools import partial
+from itertools import cycle, islice, product
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
+import foveate
 from benchmarks.experiments import data
 from benchmarks.service.processes import Server
 from benchmarks.shipped import pictures
+from benchmarks.timings import clock
 from benchmarks.timings.report import Report
 from foveate.app.settings import MB
 from foveate.core import images
 
-SETS = {"small": (2, 10), "usual": (10, 1800), "large": (100, 5000)}
+SETS = {"small": (2, 10), "usual": (10, 1800), "wide": (100, 5000), "tenfold": (10, 18_000)}
 """Labels, and examples in all."""
 
+EVERY_WAY = "small", "usual"
 
-def training(folder: Path, report: Report, size: str, preset: str) -> None:
+
+def measure(folder: Path, report: Report, size: str, preset: str) -> None:
     labels, count = SETS[size]
-    files = _cutouts(labels + 1, count // labels)
-    with Server(folder / f"{size}-{preset}") as server:
+    files = _cutouts(labels + 1, count // labels).items()
+    first = _zipped(folder / "first.zip", dict(islice(files, count)))
+    more = _zipped(folder / "more.zip", dict(islice(files, count, None)))
+    with Server(folder / f"{size}-{preset}") as server, foveate.Client(server.url) as client:
         server.wait_for_line("worker ready")
-        title = f"`{preset}` on {count} cut-outs of {labels} labels"
-        report.time(f"training {title}", _train(server, preset, dict(islice(files.items(), count))))
-        report.plain("the worker's peak memory", _peak(server.worker().pid) / MB, "MB")
-        report.time(
-            "training again with one more label",
-            _train(server, preset, dict(islice(files.items(), count, None))),
-        )
+        ways: dict[str, clock.Call] = {
+            "HTTP": partial(client.train, "timed", first, preset=preset),
+            "one more label": partial(client.train, "timed", more, preset=preset),
+        }
+        if size in EVERY_WAY:
+            ways["Python"] = partial(foveate.train, first, preset=preset)
+            ways["command"] = partial(
+                clock.process, "train", "again", first, "--preset", preset, "--url", server.url
+            )
+        times = {way: clock.median_seconds([call]) for way, call in ways.items()}
+        report.times(f"training `{preset}` on {count} cut-outs of {labels} labels", times)
+        report.plain("the worker's peak memory", server.peak_memory(of_worker=True) / MB, "MB")
 
 
-def _train(server: Server, preset: str, files: dict[str, bytes]) -> float:
-    with zipfile.ZipFile(archive := io.BytesIO(), "w") as writer:
+def _zipped(path: Path, files: dict[str, bytes]) -> Path:
+    with zipfile.ZipFile(path, "w") as writer:
         for name, content in files.items():
             writer.writestr(name, content)
-    start = time.perf_counter()
-    job = server.finish(
-        server.http.post("/v1/models/timed/train", params={"preset": preset}, content=archive.getvalue())
-    )
-    if job["state"] != "succeeded":
-        raise SystemExit(job["error"])
-    return time.perf_counter() - start
+    return path
 
 
 def _cutouts(labels: int, each: int) -> dict[str, bytes]:
-    """The paper's ten views of emoji. Their labels are arbitrary, since only time is measured."""
-    codes, files = iter(pictures.pretraining_codes()), {}
+    """The paper's ten views of emoji, the second time round in other colours. The labels are arbitrary."""
+    codes, files = pictures.pretraining_codes(), {}
+    drawn = cycle(product((0, 1), codes))
     for label, first in product(range(labels), range(0, each, data.VIEWS)):
-        views = data.ten_views(images.decode(pictures.emoji()[next(codes)]))
+        turn, code = next(drawn)
+        views = data.ten_views(images.decode(pictures.emoji()[code]))
         for n, view in enumerate(views[: each - first], first):
-            files[f"{label}/{n}.png"] = pictures.png(Image.fromarray(np.asarray(view)))
+            rgba = np.asarray(view)[..., [2, 0, 1, 3] if turn else slice(None)]
+            files[f"{label}/{n}.png"] = pictures.png(Image.fromarray(rgba))
     return files
-
-
-def _peak(pid: int) -> int:
-    status = dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
-    return int(status["VmHWM"].split()[0]) * 1024
