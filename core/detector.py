@@ -22,7 +22,7 @@ from foveate.core.htm.parallel import ParallelNetworks
 from foveate.core.htm.patch_memory import PatchMemory, TokenMemory
 from foveate.core.htm.view_memory import ViewMemory
 from foveate.core.images import Picture
-from foveate.core.seams import Windows
+from foveate.core.seams import Attention, Classifier, Memory, Windows
 from foveate.core.suppression import Suppression
 
 RUNNER_UP = 0.05  # the least share of a label that is not a window's best
@@ -94,8 +94,9 @@ class Detector:
         return confidence
 
     def sight(self, picture: Picture) -> Sighting:
+        attention: Attention = self.attention
         with cores.claimed():
-            windows, shares = self._name(picture, self.attention.windows(picture))
+            windows, shares = self._name(picture, attention.windows(picture))
         across, down = picture.size[0] / picture.rgb.shape[1], picture.size[1] / picture.rgb.shape[0]
         xyxy = boxes.clip(windows.xyxy * np.array([across, down] * 2, np.float32), *picture.size)
         kept = np.flatnonzero(boxes.areas(xyxy) > 0)
@@ -122,6 +123,8 @@ class Detector:
         return Detections(sighting.xyxy[rows], confidence, label_ids, self.labels)
 
     def _name(self, picture: Picture, windows: Windows) -> tuple[Windows, Floats]:
-        windows, beliefs = self.memory.look(picture.rgb, windows)
+        memory: Memory = self.memory
+        classifier: Classifier = self.classifier
+        windows, beliefs = memory.look(picture.rgb, windows)
         # An uploaded file's weights are finite, but may be large enough to overflow.
-        return windows, np.fmax(self.classifier.name(beliefs, windows.salience), 0)
+        return windows, np.fmax(classifier.name(beliefs, windows.salience), 0)
