@@ -24,9 +24,10 @@ from foveate.app.services.training import recipe
 from foveate.app.services.uploads import archive_limits
 from foveate.app.settings import Settings
 from foveate.app.sources import DatasetLike, File, ImageLike, checked
-from foveate.core import evaluation, model_file, training
+from foveate.core import cores, evaluation, model_file, training
 from foveate.core.datasets.archive import Archive
 from foveate.core.datasets.reading import Dataset, read_dataset
+from foveate.core.images import Detail, Picture
 from foveate.core.pretrained import weights
 from foveate.core.progress import Progress, silent, span
 
@@ -75,7 +76,7 @@ class Model:
             region=region,
         )
         loaded = sources.load(image)
-        with self._decoder.open(loaded, self._served.model.detector.detail) as picture:
+        with self._open(loaded, self._served.model.detector.detail) as picture:
             return Result.of(detection.detect(self._served, picture, options), image, loaded, self.labels)
 
     def detect_many(self, images: Iterable[ImageLike], **options: Any) -> Iterator[Result]:
@@ -86,17 +87,17 @@ class Model:
 
     def classify(self, image: ImageLike) -> schemas.ClassifyResult:
         """The confidence of each label, with the whole image as one object."""
-        with self._decoder.open(sources.load(image), self._served.model.detector.detail_of_whole) as picture:
+        with self._open(sources.load(image), self._served.model.detector.detail_of_whole) as picture:
             return detection.classify(self._served, picture)
 
     def attention(self, image: ImageLike) -> schemas.AttentionResult:
         """The windows that attention proposes, before they are named."""
-        with self._decoder.open(sources.load(image), self._served.model.detector.detail) as picture:
+        with self._open(sources.load(image), self._served.model.detector.detail) as picture:
             return detection.attend(self._served, picture)
 
     def draw_attention(self, image: ImageLike) -> Image.Image:
         """Attention's maps, beside the image with its maxima, centroids and windows."""
-        with self._decoder.open(sources.load(image), self._served.model.detector.detail) as picture:
+        with self._open(sources.load(image), self._served.model.detector.detail) as picture:
             return Image.open(io.BytesIO(detection.draw_attention(self._served, picture)))
 
     def evaluate(self, dataset: DatasetLike, *, progress: Progress = silent) -> schemas.Evaluation:
@@ -109,6 +110,11 @@ class Model:
             self._served.model.detector, dataset.examples, span(progress, READING_SHARE, 1)
         )
         return schemas.Evaluation.model_validate(scores)
+
+    @contextmanager
+    def _open(self, image: bytes | Picture, detail: Detail) -> Iterator[Picture]:
+        with cores.one_blas_thread, self._decoder.open(image, detail) as picture:
+            yield picture
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file, which `load` and the service read."""

@@ -5,12 +5,12 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from functools import cache
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Protocol, TypeVar
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController, threadpool_limits
 
 CGROUP_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 
@@ -63,6 +63,33 @@ def parallel() -> Iterator[Map]:
             yield pool.map
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+class _OneBlasThread:
+    """Holds BLAS to one thread while any thread is inside. Its others spin on after each product, and would
+    take the cores from ONNX Runtime. Unlike `threadpool_limits`, it is quick enough for each request."""
+
+    def __init__(self) -> None:
+        self._lock, self._inside, self._limit = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._inside:
+                self._limit.enter_context(self._libraries.limit(limits=1))
+            self._inside += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside:
+                self._limit.close()
+
+    @cached_property
+    def _libraries(self) -> ThreadpoolController:
+        return ThreadpoolController().select(user_api="blas")
+
+
+one_blas_thread = _OneBlasThread()
 
 
 def shared(function: Callable[[A], B], items: Sequence[A]) -> list[B]:

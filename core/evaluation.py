@@ -22,6 +22,7 @@ RECALL_STEPS = np.linspace(0, 1, 101)  # COCO's
 CALIBRATION_BINS = 10
 # With 20 objects, a share is still only known to about ±0.2.
 ENOUGH_IMAGES, ENOUGH_OBJECTS, ENOUGH_OF_A_LABEL = 5, 20, 3
+LEAST_THRESHOLD = 30  # percent. A weak model's F1 peaks lower, but it would then report mostly false alarms.
 F1_SLACK = 0.01  # thresholds this close to the best F1 count as equally good
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -187,7 +188,7 @@ def best_threshold(examples: Sequence[Example], found: Sequence[Detections], def
     judged = verdicts(examples, found)
     if not judged.right.any():
         return default
-    candidates = np.append(np.arange(5, 96) / 100, default)
+    candidates = np.append(np.arange(LEAST_THRESHOLD, 96) / 100, default)
     kept = np.searchsorted(-judged.confidence, -candidates.astype(np.float32), side="right")
     hits = np.append(0, np.cumsum(judged.right))[kept]
     f1 = 2 * hits / (kept + sum(len(example.labels) for example in examples))

@@ -1,6 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from foveate.core import cores
 
@@ -31,3 +32,15 @@ def test_a_caller_is_alone_until_another_thread_has_work():
             assert not cores.alone()
         assert not cores.alone()
     assert cores.alone()
+
+
+def test_blas_gets_its_threads_back_when_the_last_caller_leaves():
+    def threads():
+        return {each["num_threads"] for each in threadpool_info() if "numpy" in each["filepath"]}
+
+    with threadpool_limits(2, "blas"):
+        with cores.one_blas_thread:
+            with cores.one_blas_thread:
+                assert threads() == {1}
+            assert threads() == {1}
+        assert threads() == {2}

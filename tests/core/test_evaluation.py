@@ -105,7 +105,7 @@ def test_calibration_error_is_the_gap_between_confidence_and_being_right():
 
 
 @pytest.mark.parametrize(
-    ("right", "wrong", "best"), [(0.9, 0.1, 0.5), (0.95, 0.705, 0.71), (0.305, 0.1, 0.3)]
+    ("right", "wrong", "best"), [(0.9, 0.1, 0.5), (0.95, 0.705, 0.71), (0.405, 0.1, 0.4), (0.2, 0.1, 0.5)]
 )
 def test_the_best_threshold_parts_right_from_wrong_near_the_default(right, wrong, best):
     detections = found((place(0), "a", right), (place(1), "a", wrong))
