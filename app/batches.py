@@ -6,8 +6,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from typing import ParamSpec, TypeVar
 
-from threadpoolctl import threadpool_limits
-
 from foveate.core import cores
 from foveate.core.errors import InvalidInput
 
@@ -21,7 +19,7 @@ def in_parallel(work: Callable[[list[A]], list[B]], items: Iterable[A], size: in
     waiting, threads = iter(items), cores.available()
     pool, running = ThreadPoolExecutor(threads), deque[Future[list[B]]]()
     try:
-        with threadpool_limits(1, "blas"):
+        with cores.one_blas_thread:
             while batch := list(islice(waiting, size)):
                 running.append(pool.submit(cores.claimed()(work), batch))
                 if len(running) > 2 * threads:

@@ -7,7 +7,6 @@ never touched.
 """
 
 import logging
-import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -25,7 +24,6 @@ from foveate.core.errors import Unavailable
 from foveate.core.progress import Progress, silent
 
 TRANSFERS = 8  # at once; a disk commits their syncs together, and a bucket hides their round trips
-FILES_A_TASK = 32  # handing a task to a thread costs more than a small file does
 WRITE_SECONDS = 3600  # how long a writer has to claim its files, before they count as abandoned
 
 A = TypeVar("A")
@@ -37,12 +35,12 @@ def transfer(move: Callable[[A], B], items: Sequence[A], progress: Progress, sta
     """Apply `move` to several files at once."""
     if len(items) <= 1:
         return [move(item) for item in items]
-    size = min(FILES_A_TASK, math.ceil(len(items) / TRANSFERS))
     pool, done = ThreadPoolExecutor(TRANSFERS), []
     try:
-        for results in pool.map(lambda i: list(map(move, items[i : i + size])), range(0, len(items), size)):
-            done += results
-            progress(len(done) / len(items), stage)
+        for chunk in chunks(items):
+            for result in pool.map(move, chunk):
+                done.append(result)
+                progress(len(done) / len(items), stage)
     finally:
         pool.shutdown(cancel_futures=True)
     return done

@@ -26,7 +26,7 @@ class Album:
     """Photos are decoded when first drawn, and as many are kept as fit in `PIXELS_KEPT`."""
 
     def __init__(self, photos: Sequence[Example], labels: Sequence[str], pyramid: Pyramid) -> None:
-        self.photos, self.labels, self._pyramid = photos, labels, pyramid
+        self.photos, self._pyramid = photos, pyramid
         self._ids = {label: i for i, label in enumerate(labels)}
         largest = max((np.prod(photo.size) * self._detail(*photo.size) ** 2 for photo in photos), default=1)
         self.pixels = lru_cache(max(4, int(PIXELS_KEPT / largest)))(self._decode)

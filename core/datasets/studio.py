@@ -63,10 +63,6 @@ class Studio:
         return cls([kind for kind in kinds if kind], album, backgrounds, mirror)
 
     @property
-    def labels(self) -> Sequence[str]:
-        return self.album.labels
-
-    @property
     def photo_share(self) -> float:
         """The share of scenes that are parts of photos."""
         if not any(photo.labels for photo in self.album.photos):

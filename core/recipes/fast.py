@@ -80,7 +80,7 @@ class FastRecipe:
         full_effort = PHOTO_OBJECTS if studio.photo_share else CUTOUTS
         share = LEAST_EFFORT if mostly_whole else float(np.clip(objects / full_effort, LEAST_EFFORT, 1))
 
-        finder, scenes = self._finder(studio, share, start, rng, span(progress, 0.05, 0.55))
+        finder, scenes = self._finder(studio, labels, share, start, rng, span(progress, 0.05, 0.55))
         attention = LearnedAttention(finder.networks, finder.glance, pyramid)
         memory: FigureMemory | ViewMemory = FigureMemory(finder.networks, finder.fixation)
         if mostly_whole:
@@ -109,7 +109,13 @@ class FastRecipe:
         return Detector(labels, attention, memory, classifier, THRESHOLD, Calibration(), suppression)
 
     def _finder(
-        self, studio: Studio, share: float, start: Detector | None, rng: Generator, progress: Progress
+        self,
+        studio: Studio,
+        labels: Sequence[str],
+        share: float,
+        start: Detector | None,
+        rng: Generator,
+        progress: Progress,
     ) -> tuple[Finder, list[Scene]]:
         """A finder for the studio's objects, and the scenes that it had to learn from, if any.
 
@@ -119,7 +125,7 @@ class FastRecipe:
         before = _finder_of(start)
         if not studio.photo_share and (before or not self.plans):
             kept, known = before or primer(), start.labels if start else ()
-            new = [kind for kind in studio.sprites if studio.labels[kind[0].label_id] not in known]
+            new = [kind for kind in studio.sprites if labels[kind[0].label_id] not in known]
             if not (missed := finding.missed(kept, new, studio.mirror, rng)):
                 return kept, []
             # About half of the objects in its lessons are of those kinds.
