@@ -11,10 +11,13 @@ import pytest
 
 from foveate.core import images, model_file
 
+MODELS = [
+    pytest.param(path, id=path.stem, marks=[pytest.mark.slow] if path.stem == "deep" else [])
+    for path in sorted(Path(__file__).parent.glob("*/*.safetensors"))
+]
 
-@pytest.mark.parametrize(
-    "path", sorted(Path(__file__).parent.glob("*/*.safetensors")), ids=lambda path: path.stem
-)
+
+@pytest.mark.parametrize("path", MODELS)
 def test_a_stored_model_answers_as_it_did(path):
     detector = model_file.load(path.read_bytes()).detector
     found = detector.detect(
