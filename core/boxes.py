@@ -52,18 +52,23 @@ def iou(a: Boxes, b: Boxes) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Detections:
-    """Labelled boxes in one image. `label_ids` index `names`."""
+    """Labelled boxes in one image. `label_ids` index `names`.
+
+    `scores`, where it is known, has the confidence of every label for each box, `(n, len(names))`.
+    """
 
     xyxy: Boxes
     confidence: Floats
     label_ids: Indices
     names: tuple[str, ...]
+    scores: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.xyxy)
 
     def __getitem__(self, which: slice | Indices | NDArray[np.bool_]) -> Self:
-        return type(self)(self.xyxy[which], self.confidence[which], self.label_ids[which], self.names)
+        scores = None if self.scores is None else self.scores[which]
+        return type(self)(self.xyxy[which], self.confidence[which], self.label_ids[which], self.names, scores)
 
     @property
     def labels(self) -> list[str]:

@@ -16,16 +16,17 @@ from foveate.core.boxes import Boxes, Detections
 from foveate.core.calibration import Calibration
 from foveate.core.classifiers.coupled_knn import CoupledKnn
 from foveate.core.classifiers.kernel import KernelClassifier
-from foveate.core.errors import InvalidInput
+from foveate.core.common import QueryAttention, QueryClassifier, QueryMemory
 from foveate.core.htm.figure_memory import FigureMemory
 from foveate.core.htm.parallel import ParallelNetworks
 from foveate.core.htm.patch_memory import PatchMemory, TokenMemory
 from foveate.core.htm.view_memory import ViewMemory
 from foveate.core.images import Picture
+from foveate.core.labels import require_known
 from foveate.core.seams import Attention, Classifier, Memory, Windows
 from foveate.core.suppression import Suppression
 
-RUNNER_UP = 0.05  # the least share of a label that is not a window's best
+DIGITS = 6  # confidences are rounded before they are compared, so that one works as a `min_confidence`
 WHOLE_SIDE = 256  # the shorter one, of an image that is named as a whole
 
 
@@ -43,11 +44,14 @@ class Detector:
     """`threshold` is the default lowest confidence. The papers' system has no calibration or suppression."""
 
     labels: Annotated[tuple[str, ...], Field(min_length=1)]
-    attention: Annotated[Saliency | LearnedAttention | PatchAttention, Field(discriminator="kind")]
-    memory: Annotated[
-        ParallelNetworks | FigureMemory | ViewMemory | PatchMemory | TokenMemory, Field(discriminator="kind")
+    attention: Annotated[
+        Saliency | LearnedAttention | PatchAttention | QueryAttention, Field(discriminator="kind")
     ]
-    classifier: Annotated[CoupledKnn | KernelClassifier, Field(discriminator="kind")]
+    memory: Annotated[
+        ParallelNetworks | FigureMemory | ViewMemory | PatchMemory | TokenMemory | QueryMemory,
+        Field(discriminator="kind"),
+    ]
+    classifier: Annotated[CoupledKnn | KernelClassifier | QueryClassifier, Field(discriminator="kind")]
     threshold: Annotated[float, Field(ge=0, le=1)]
     calibration: Calibration | None = None
     suppression: Suppression | None = None
@@ -67,31 +71,17 @@ class Detector:
     def detect(
         self, picture: Picture, min_confidence: float | None = None, labels: Collection[str] | None = None
     ) -> Detections:
-        """The objects in a picture, most confident first, with boxes in pixels of its full size.
-
-        Below the threshold, an object whose label is in doubt is listed again under its other likely ones.
-        """
-        if unknown := set(labels or ()) - set(self.labels):
-            raise InvalidInput(f"The model has no label {min(unknown)[:80]!r}. Look its labels up.")
-        least = self.threshold if min_confidence is None else min_confidence
-        sighting = self.sight(picture)
-        found = self.detections(sighting, runners_up=least < self.threshold)
-        wanted = found.confidence >= least
+        """The objects in a picture, each once and most confident first, in pixels of its full size."""
+        require_known(labels or (), self.labels)
+        found = self.detections(self.sight(picture))
+        wanted = found.confidence >= (self.threshold if min_confidence is None else min_confidence)
         if labels:
             wanted &= np.isin(found.label_ids, [self.labels.index(label) for label in labels])
         return found[wanted].by_confidence()
 
     def classify(self, picture: Picture) -> Floats:
         """The confidence of each of `labels`, with the whole picture as one window."""
-        sighting = self.sight_whole(picture)
-        shares: Floats = sighting.shares[0]
-        if self.calibration is None:
-            return shares
-        confidence = self.calibration.apply(shares, sighting.salience)
-        others = np.arange(len(shares)) != shares.argmax()
-        # The best label is the calibrated one. The others cannot claim more than it leaves.
-        confidence[others] *= min(1, (1 - confidence.max()) / max(confidence[others].sum(), 1e-12))
-        return confidence
+        return np.asarray(self._scores(self.sight_whole(picture))[0])
 
     def sight(self, picture: Picture) -> Sighting:
         attention: Attention = self.attention
@@ -101,26 +91,31 @@ class Detector:
         xyxy = boxes.clip(windows.xyxy * np.array([across, down] * 2, np.float32), *picture.size)
         kept = np.flatnonzero(boxes.areas(xyxy) > 0)
         if self.suppression:
-            kept = kept[self.suppression.survivors(xyxy[kept], (shares.max(1) * windows.salience)[kept])]
+            strength = shares.max(1) * windows.salience
+            kept = kept[self.suppression.survivors(xyxy[kept], strength[kept], shares.argmax(1)[kept])]
         return Sighting(xyxy[kept], shares[kept], windows.salience[kept])
 
     def sight_whole(self, picture: Picture) -> Sighting:
         whole = Windows(boxes.as_boxes([0, 0, *picture.rgb.shape[1::-1]]), np.ones(1, np.float32))
         return Sighting(boxes.as_boxes([0, 0, *picture.size]), self._name(picture, whole)[1], whole.salience)
 
-    def detections(self, sighting: Sighting, runners_up: bool = False) -> Detections:
-        """Each window under its best label, calibrated. Runners-up are held under the threshold."""
-        best = sighting.shares.argmax(1)
-        listed = np.arange(len(self.labels)) == best[:, None]
-        rows, label_ids = np.nonzero(listed | (sighting.shares >= RUNNER_UP) if runners_up else listed)
-        confidence = sighting.shares[rows, label_ids]
+    def detections(self, sighting: Sighting) -> Detections:
+        """Each window under its best label, calibrated."""
+        best, scores = sighting.shares.argmax(1), self._scores(sighting)
+        return Detections(sighting.xyxy, scores[np.arange(len(best)), best], best, self.labels, scores)
+
+    def _scores(self, sighting: Sighting) -> Floats:
+        """Each label's confidence in each window. The best is calibrated; the rest share what it leaves."""
+        scores = shares = sighting.shares
         if self.calibration:
-            confidence = self.calibration.apply(confidence, sighting.salience[rows])
-        if runners_up:
-            confidence = np.where(
-                label_ids == best[rows], confidence, np.minimum(confidence, 0.99 * self.threshold)
+            salience = sighting.salience.repeat(len(self.labels))
+            scores = self.calibration.apply(shares.ravel(), salience).reshape(shares.shape)
+            is_best = np.arange(len(self.labels)) == shares.argmax(1)[:, None]
+            left, claimed = 1 - scores[is_best], scores.sum(1, where=~is_best)
+            scores = np.where(
+                is_best, scores, scores * np.minimum(left / np.maximum(claimed, 1e-12), 1)[:, None]
             )
-        return Detections(sighting.xyxy[rows], confidence, label_ids, self.labels)
+        return scores.round(DIGITS)
 
     def _name(self, picture: Picture, windows: Windows) -> tuple[Windows, Floats]:
         memory: Memory = self.memory

@@ -27,3 +27,18 @@ class Conflict(FoveateError):
 
 class Unavailable(FoveateError):
     """Something that the work needs is missing for now: a free core, disk space or weights."""
+
+
+class Downloading(Unavailable):
+    """Weights that the work needs are on their way. `received` and `size` are in bytes."""
+
+    def __init__(self, weights: str, received: int, size: int) -> None:
+        super().__init__(weights, received, size)
+        self.weights, self.received, self.size = weights, received, size
+        self.fraction, self.stage = received / size, f"downloading {weights} ({size / 1e6:.0f} MB)"
+
+    def __str__(self) -> str:
+        return (
+            f"The weights of {self.weights} are being downloaded, which happens once: "
+            f"{self.received / 1e6:.0f} of {self.size / 1e6:.0f} MB so far. Try again in a moment."
+        )

@@ -15,7 +15,8 @@ from foveate.core.arrays import Floats
 from foveate.core.boxes import Detections
 from foveate.core.detector import Detector, Sighting
 from foveate.core.examples import Example
-from foveate.core.progress import Progress, silent
+from foveate.core.pretrained import weights
+from foveate.core.progress import Progress, silent, span
 
 MISTAKES_KEPT = 24
 RECALL_STEPS = np.linspace(0, 1, 101)  # COCO's
@@ -93,8 +94,9 @@ class Verdicts:
 
 def score(detector: Detector, examples: Sequence[Example], progress: Progress = silent) -> Evaluation:
     """Run a detector over labelled examples, and evaluate it at its own threshold."""
+    weights.fetch_for(detector, span(progress, 0, 0))
     seen = sightings(detector, examples, progress, "evaluating")
-    return evaluate(examples, answers(detector, examples, seen), detector.threshold)
+    return evaluate(examples, [*map(detector.detections, seen)], detector.threshold)
 
 
 def sight(detector: Detector, example: Example) -> Sighting:
@@ -113,14 +115,6 @@ def sightings(
             seen.append(sighting)
             progress(len(seen) / len(examples), stage)
     return seen
-
-
-def answers(detector: Detector, examples: Sequence[Example], seen: Sequence[Sighting]) -> list[Detections]:
-    """Sightings as detections. Average precision needs the faint ones and a photo's runners-up too."""
-    return [
-        detector.detections(sighting, runners_up=example.kind == "photo" and detector.threshold > 0)
-        for example, sighting in zip(examples, seen, strict=True)
-    ]
 
 
 def evaluate(examples: Sequence[Example], found: Sequence[Detections], threshold: float) -> Evaluation:

@@ -15,7 +15,7 @@ from foveate.core.errors import InvalidInput
 from foveate.core.examples import clean_label
 from foveate.core.model import Model
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 2 only adds kinds of part and fields with defaults, so one reader serves both
 SUFFIX = ".safetensors"
 
 T = TypeVar("T")

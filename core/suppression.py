@@ -23,10 +23,14 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 @dataclass(frozen=True)
 class Suppression:
-    """Two boxes are one object if their IoU is above `iou`, or over `inside` of either is in the other."""
+    """Two boxes are one object if their IoU is above `iou`, or over `inside` of either is in the other.
+
+    Boxes of the same label are one object above `same_label_iou` too.
+    """
 
     iou: Share = 0.45
     inside: Share = 0.7
+    same_label_iou: Share = 1
 
     @classmethod
     def for_examples(cls, examples: Sequence[Example]) -> "Suppression":
@@ -41,23 +45,28 @@ class Suppression:
         iou, inside = np.percentile(np.concatenate(worst, 1), RARE, axis=1) + SLACK
         return cls(float(np.clip(iou, cls.iou, MOST_IOU)), float(np.clip(inside, cls.inside, 1)))
 
-    def survivors(self, xyxy: Boxes, strength: Floats) -> Indices:
+    def survivors(self, xyxy: Boxes, strength: Floats, label_ids: Indices | None = None) -> Indices:
         """Strongest first."""
         order = np.argsort(-strength, kind="stable")
         alive = np.ones(len(order), bool)
-        for stronger, weaker in sorted(self._clashes(xyxy[order])):
+        labels = order if label_ids is None else label_ids[order]
+        for stronger, weaker in sorted(self._clashes(xyxy[order], labels)):
             if alive[stronger]:
                 alive[weaker] = False
         return order[alive]
 
-    def _clashes(self, xyxy: Boxes) -> Iterator[tuple[int, int]]:
+    def _clashes(self, xyxy: Boxes, label_ids: Indices) -> Iterator[tuple[int, int]]:
         """A sweep from left to right, so that a crowded image does not compare every box with every other."""
         by_left = np.argsort(xyxy[:, 0])
-        swept = xyxy[by_left]
+        swept, labels = xyxy[by_left], label_ids[by_left]
         for start in range(0, len(swept), BLOCK):
-            some = swept[start : start + BLOCK]
-            iou, inside = _overlaps(some, swept[start : np.searchsorted(swept[:, 0], some[:, 2].max())])
-            for a, b in by_left[start + np.argwhere((iou > self.iou) | (inside > self.inside))].tolist():
+            some = slice(start, start + BLOCK)
+            near = slice(start, np.searchsorted(swept[:, 0], swept[some, 2].max()))
+            iou, inside = _overlaps(swept[some], swept[near])
+            repeated = (iou > self.same_label_iou) & (labels[some, None] == labels[near])
+            for a, b in by_left[
+                start + np.argwhere(repeated | (iou > self.iou) | (inside > self.inside))
+            ].tolist():
                 if a != b:
                     yield min(a, b), max(a, b)
 

@@ -106,7 +106,7 @@ def run(recipe: Recipe, syllabus: Syllabus, cache: Cache, progress: Progress) ->
 
     detector, examples = attempts[0].detector, [question.example for question in asked]
     detector = _calibrated(detector, examples, answers)
-    found = evaluation.answers(detector, examples, answers)
+    found = [*map(detector.detections, answers)]
     scores = exam.marks(held, asked, found, detector.threshold, syllabus.labels)
     is_whole = len(folds[0].train) == len(holdout.trainable(syllabus.examples))
     return Trial(recipe, detector, scores, Attempts(tuple(attempts), syllabus.seed), notes, is_whole)

@@ -3,7 +3,6 @@
 It knows only everyday things, so a model takes it on only if it boxes the model's own examples.
 """
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +14,6 @@ from foveate.core.pretrained import detr
 from foveate.core.pretrained.weights import DETR_NAME, DetrName
 
 SIDE = 416  # of a square of the same area
-MOST_ELONGATED = 4
 LEAST_CHANCE = 0.05
 SHARPNESS = 3  # the power of the IoU with which a proposal backs a box
 FITTING_IOU = 0.6
@@ -49,8 +47,7 @@ class Proposer:
     weights: DetrName = DETR_NAME
 
     def propose(self, image: Pixels) -> Proposals:
-        stretch = math.sqrt(np.clip(image.shape[1] / image.shape[0], 1 / MOST_ELONGATED, MOST_ELONGATED))
-        size = round(SIDE * stretch), round(SIDE / stretch)
-        xyxy, chances = detr.network()(images.resize(image, size))
-        likely = chances > LEAST_CHANCE
-        return Proposals(boxes.as_boxes(xyxy[likely] / (size * 2)), chances[likely])
+        size = detr.input_size(image.shape[1], image.shape[0], SIDE)
+        queries = detr.network()(images.resize(image, size))
+        likely = queries.objectness > LEAST_CHANCE
+        return Proposals(boxes.as_boxes(queries.xyxy[likely] / (size * 2)), queries.objectness[likely])

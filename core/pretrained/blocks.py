@@ -2,10 +2,11 @@
 
 import threading
 from collections.abc import Callable
-from functools import cache, wraps
+from functools import lru_cache, wraps
 from typing import ParamSpec, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from foveate.core.arrays import Floats
 from foveate.core.graph import Graph, Value
@@ -16,6 +17,7 @@ IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32) * 255
 IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32) * 255
 # Processors without VNNI add pairs of byte products in 16 bits, which weights of 8 bits would overflow.
 WEIGHT_LEVELS = 63
+MAX_VARIANTS = 4  # of one network in memory; each uploaded model file could ask for another
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -24,7 +26,7 @@ T = TypeVar("T")
 def once(build: Callable[P, T]) -> Callable[P, T]:
     """Share one network in a process, also when the first requests for it arrive together."""
     lock = threading.Lock()
-    cached: Callable[..., T] = cache(build)
+    cached: Callable[..., T] = lru_cache(MAX_VARIANTS)(build)
 
     @wraps(build)
     def shared(*args: P.args, **kwargs: P.kwargs) -> T:
@@ -58,9 +60,15 @@ def linear(graph: Graph, x: Value, weight: Floats, bias: Floats) -> Value:
 
 def byte_linear(graph: Graph, x: Value, weight: Floats, bias: Floats) -> Value:
     """`linear` in 8-bit arithmetic, with one scale for each output's weights and one for all of `x`."""
-    scale = np.maximum(np.abs(weight).max(1), 1e-12) / WEIGHT_LEVELS
-    levels = np.rint(weight.T / scale).astype(np.int8)
-    return graph.op("DynamicQuantizeMatMul", x, levels, scale, "", bias, domain=RUNTIME)
+    levels, scales = quantise(weight)
+    return graph.op("DynamicQuantizeMatMul", x, levels.T, scales, "", bias, domain=RUNTIME)
+
+
+def quantise(weight: Floats) -> tuple[NDArray[np.int8], Floats]:
+    """Symmetric quantisation, with a scale for each output channel: the first axis."""
+    peaks = np.abs(weight).max(tuple(range(1, weight.ndim)), keepdims=True)
+    scales = np.maximum(peaks, 1e-12) / WEIGHT_LEVELS
+    return np.rint(weight / scales).astype(np.int8), scales.ravel()
 
 
 def attend(graph: Graph, queries: Value, keys: Value, values: Value, heads: int) -> Value:

@@ -1,75 +1,100 @@
-"""DETR-R50 (Carion et al. 2020), as a source of boxes around things of any kind."""
+"""DETR-R50 (Carion et al. 2020): a transformer whose 100 object queries each predict a box and a class."""
+
+import math
+from dataclasses import dataclass
 
 import numpy as np
 
 from foveate.core import boxes
 from foveate.core.arrays import Floats, Pixels
 from foveate.core.boxes import Boxes
-from foveate.core.graph import Graph, Value
-from foveate.core.pretrained import blocks
+from foveate.core.graph import Graph, Value, scalar
+from foveate.core.pretrained import blocks, resnet
 from foveate.core.pretrained.blocks import affine
+from foveate.core.pretrained.resnet import STRIDE, ByteLayers, FloatLayers, Range
 from foveate.core.pretrained.weights import DETR, Tensors
 
-STRIDE = 32
+BACKBONE = "model.backbone.conv_encoder.model"
 WIDTH = 256
 HEADS = 8
 DEPTH = 6
-RESNET_BLOCKS = (3, 4, 6, 3)
-BATCH_NORM_EPSILON = 1e-5
 TEMPERATURE = 10_000
+MAX_ASPECT = 4  # a longer image is squeezed
+
+# COCO numbers its 80 classes from 1 to 90, and DETR has an output for each number.
+CLASS_IDS = np.setdiff1d(np.arange(1, 91), [12, 26, 29, 30, 45, 66, 68, 69, 71, 83])
+CLASSES = (
+    "person", "bicycle", "car", "motorcycle", "airplane", "bus", "train", "truck", "boat", "traffic light",
+    "fire hydrant", "stop sign", "parking meter", "bench", "bird", "cat", "dog", "horse", "sheep", "cow",
+    "elephant", "bear", "zebra", "giraffe", "backpack", "umbrella", "handbag", "tie", "suitcase", "frisbee",
+    "skis", "snowboard", "sports ball", "kite", "baseball bat", "baseball glove", "skateboard", "surfboard",
+    "tennis racket", "bottle", "wine glass", "cup", "fork", "knife", "spoon", "bowl", "banana", "apple",
+    "sandwich", "orange", "broccoli", "carrot", "hot dog", "pizza", "donut", "cake", "chair", "couch",
+    "potted plant", "bed", "dining table", "toilet", "tv", "laptop", "mouse", "remote", "keyboard",
+    "cell phone", "microwave", "oven", "toaster", "sink", "refrigerator", "book", "clock", "vase", "scissors",
+    "teddy bear", "hair drier", "toothbrush",
+)  # fmt: skip
+
+
+@dataclass(frozen=True, eq=False)
+class Queries:
+    """What each object query predicts. Boxes are in the pixels that the network was given.
+
+    `objectness` is the probability of any class, and `probabilities` has a column for each of `CLASSES`.
+    `attention` is the last decoder layer's cross-attention, `(queries, rows, columns)`.
+    """
+
+    xyxy: Boxes
+    objectness: Floats
+    probabilities: Floats
+    attention: Floats
 
 
 class Detr:
-    def __init__(self, tensors: Tensors, *, threads: int | None = None) -> None:
+    """With the `ranges` of its activations, the backbone computes in 8 bits."""
+
+    def __init__(self, tensors: Tensors, ranges: tuple[Range, ...] | None = None) -> None:
         graph = Graph()
-        planes = _resnet(graph, blocks.standard_image(graph), tensors)
-        planes = graph.op("Conv", planes, *affine(tensors, "model.input_projection"))
-        x = _transformer(graph, blocks.as_tokens(graph, planes), graph.input([None, WIDTH]), tensors)
+        image = blocks.standard_image(graph)
+        if ranges:
+            planes = resnet.backbone(ByteLayers(graph, ranges), image, tensors, BACKBONE)
+        else:
+            planes = resnet.backbone(FloatLayers(graph), image, tensors, BACKBONE)
+        cells = blocks.as_tokens(graph, graph.op("Conv", planes, *affine(tensors, "model.input_projection")))
+        x, queries, keys = _transformer(graph, cells, graph.input([None, WIDTH]), tensors)
         logits = blocks.linear(graph, x, *affine(tensors, "class_labels_classifier"))
         for layer in range(3):
             x = blocks.linear(graph, x, *affine(tensors, f"bbox_predictor.layers.{layer}"))
             x = graph.op("Relu" if layer < 2 else "Sigmoid", x)
-        self._session = graph.compile(x, graph.op("Softmax", logits), threads=threads)
+        attention = _attention_weights(graph, queries, keys)
+        self._session = graph.compile(x, graph.op("Softmax", logits), attention, threads=None)
 
-    def __call__(self, image: Pixels) -> tuple[Boxes, Floats]:
-        """100 boxes in the image's pixels, and the chance that each holds any of COCO's classes."""
+    def __call__(self, image: Pixels) -> Queries:
         height, width = image.shape[:2]
-        [shares], [classes] = self._session(
-            image[None], _positions(-(-height // STRIDE), -(-width // STRIDE))
-        )
+        rows, columns = -(-height // STRIDE), -(-width // STRIDE)
+        [cxcywh], [classes], [attention] = self._session(image[None], _positions(rows, columns))
         size = np.array([width, height], np.float32)
-        xyxy = boxes.around(shares[:, :2] * size, shares[:, 2:] * size)
-        return boxes.clip(xyxy, width, height), 1 - classes[:, -1]
+        xyxy = boxes.clip(boxes.around(cxcywh[:, :2] * size, cxcywh[:, 2:] * size), width, height)
+        return Queries(xyxy, 1 - classes[:, -1], classes[:, CLASS_IDS], attention.reshape(-1, rows, columns))
 
 
 @blocks.once
-def network() -> Detr:
-    return Detr(DETR.load())
+def network(ranges: tuple[Range, ...] | None = None) -> Detr:
+    return Detr(DETR.load(), ranges)
 
 
-def _resnet(graph: Graph, x: Value, tensors: Tensors) -> Value:
-    def conv(x: Value, name: str, norm: str, stride: int = 1) -> Value:
-        """A convolution with its batch normalisation folded in."""
-        name, norm = (f"model.backbone.conv_encoder.model.{part}" for part in (name, norm))
-        gain = tensors[f"{norm}.weight"] / np.sqrt(tensors[f"{norm}.running_var"] + BATCH_NORM_EPSILON)
-        bias = tensors[f"{norm}.bias"] - gain * tensors[f"{norm}.running_mean"]
-        weight = tensors[f"{name}.weight"] * gain[:, None, None, None]
-        return graph.op("Conv", x, weight, bias, strides=[stride] * 2, pads=[weight.shape[-1] // 2] * 4)
-
-    x = graph.op("Relu", conv(x, "conv1", "bn1", 2))
-    x = graph.op("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
-    for stage, count in enumerate(RESNET_BLOCKS, 1):
-        for block in range(count):
-            name, stride = f"layer{stage}.{block}", 2 if stage > 1 and block == 0 else 1
-            y = graph.op("Relu", conv(x, f"{name}.conv1", f"{name}.bn1"))
-            y = graph.op("Relu", conv(y, f"{name}.conv2", f"{name}.bn2", stride))
-            if block == 0:
-                x = conv(x, f"{name}.downsample.0", f"{name}.downsample.1", stride)
-            x = graph.op("Relu", graph.op("Add", conv(y, f"{name}.conv3", f"{name}.bn3"), x))
-    return x
+def input_size(width: int, height: int, side: int, multiple: int = 1) -> tuple[int, int]:
+    """A size of about the image's shape, with the area of a square of `side`."""
+    stretch = math.sqrt(np.clip(width / height, 1 / MAX_ASPECT, MAX_ASPECT))
+    return round(side * stretch / multiple) * multiple, round(side / stretch / multiple) * multiple
 
 
-def _transformer(graph: Graph, cells: Value, positions: Value, tensors: Tensors) -> Value:
+def _transformer(
+    graph: Graph, cells: Value, positions: Value, tensors: Tensors
+) -> tuple[Value, Value, Value]:
+    """The decoder's output, and the queries and keys of its last cross-attention."""
+    compared: list[Value] = []
+
     def dense(x: Value, name: str) -> Value:
         return blocks.linear(graph, x, *affine(tensors, name))
 
@@ -79,6 +104,7 @@ def _transformer(graph: Graph, cells: Value, positions: Value, tensors: Tensors)
     def attention(x: Value, x_at: Value, source: Value, source_at: Value, name: str) -> Value:
         queries = dense(graph.op("Add", x, x_at), f"{name}.q_proj")
         keys = dense(graph.op("Add", source, source_at), f"{name}.k_proj")
+        compared[:] = queries, keys
         mixed = blocks.attend(graph, queries, keys, dense(source, f"{name}.v_proj"), HEADS)
         return add_and_norm(x, dense(mixed, f"{name}.out_proj"), f"{name}_layer_norm")
 
@@ -93,7 +119,20 @@ def _transformer(graph: Graph, cells: Value, positions: Value, tensors: Tensors)
     for name in (f"model.decoder.layers.{depth}" for depth in range(DEPTH)):
         x = attention(x, slots, x, slots, f"{name}.self_attn")
         x = feed_forward(attention(x, slots, cells, positions, f"{name}.encoder_attn"), name)
-    return graph.op("LayerNormalization", x, *affine(tensors, "model.decoder.layernorm"))
+    return (
+        graph.op("LayerNormalization", x, *affine(tensors, "model.decoder.layernorm")),
+        compared[0],
+        compared[1],
+    )
+
+
+def _attention_weights(graph: Graph, queries: Value, keys: Value) -> Value:
+    """The mean over the heads, `(1, queries, keys)`, which the fused attention operator does not give out."""
+    by_head = np.array([-1, HEADS, WIDTH // HEADS])
+    left = graph.op("Transpose", graph.op("Reshape", queries, by_head), perm=[1, 0, 2])
+    right = graph.op("Transpose", graph.op("Reshape", keys, by_head), perm=[1, 2, 0])
+    scores = graph.op("Mul", graph.op("MatMul", left, right), scalar((WIDTH // HEADS) ** -0.5))
+    return graph.op("ReduceMean", graph.op("Softmax", scores), np.array([0]))
 
 
 def _positions(rows: int, columns: int) -> Floats:

@@ -13,6 +13,7 @@ from foveate.core.attention.pyramid import Pyramid
 from foveate.core.attention.saliency import Saliency
 from foveate.core.calibration import Calibration
 from foveate.core.classifiers.kernel import KernelClassifier
+from foveate.core.common import DetrSensor, QueryAttention, QueryClassifier, QueryMemory
 from foveate.core.detector import Detector
 from foveate.core.evaluation import Confusion, Evaluation, Mistake, Scores
 from foveate.core.htm import whitened
@@ -34,6 +35,7 @@ from foveate.core.sensors.edges import Canny
 from foveate.core.sensors.texture import Glc, Gld, GreyPatches
 from foveate.core.suppression import Suppression
 from tests import pictures
+from tests.hub import one_person
 
 LABELS = ("disc", "star")
 EVALUATION = Evaluation(
@@ -45,7 +47,7 @@ EVALUATION = Evaluation(
 def every_kind():
     rng = np.random.default_rng(0)
     windows = np.array([pictures.scene(rng, [label], (128, 128), side=96).rgb for label in LABELS])
-    detectors = [*_fast(windows, rng), *_paper(windows, rng), *_deep(rng)]
+    detectors = [*_fast(windows, rng), *_paper(windows, rng), *_deep(rng), _common()]
     return [Model(detector, "preset", "A reason.", EVALUATION) for detector in detectors]
 
 
@@ -57,11 +59,16 @@ def blank_networks():
         cells = np.floor_divide(image.shape[:2], dinov2.CELL)
         return np.ones(network.WIDTH, np.float32), np.ones((*cells, dinov2.DEPTH), np.float32)
 
-    def proposals(image):
-        return np.array([[0, 0, *image.shape[1::-1]]], np.float32), np.ones(1, np.float32)
-
-    with patch.object(network, "network", lambda _: tokens), patch.object(detr, "network", lambda: proposals):
+    with (
+        patch.object(network, "network", lambda _: tokens),
+        patch.object(detr, "network", lambda *_: one_person),
+    ):
         yield
+
+
+def _common():
+    sensor = DetrSensor(128, None)
+    return Detector(detr.CLASSES, QueryAttention(sensor), QueryMemory(sensor), QueryClassifier(), 0.5)
 
 
 def _fast(windows, rng):

@@ -25,6 +25,11 @@ def test_a_stored_model_answers_as_it_did(path):
     )
     found = found[np.argsort(found.xyxy[:, 0], kind="stable")]
     then = json.loads(path.with_suffix(".json").read_text())
-    assert found.labels == then["labels"]
-    np.testing.assert_allclose(found.xyxy, then["xyxy"], atol=1)
-    np.testing.assert_allclose(found.confidence, then["confidence"], atol=0.02)
+    # Release 0.1.0 listed an object again under its other likely labels, which are now its `scores`.
+    is_first = np.array([box not in then["xyxy"][:i] for i, box in enumerate(then["xyxy"])])
+    labels, xyxy, confidence = (np.array(then[key]) for key in ("labels", "xyxy", "confidence"))
+    assert found.labels == labels[is_first].tolist()
+    np.testing.assert_allclose(found.xyxy, xyxy[is_first], atol=1)
+    np.testing.assert_allclose(found.confidence, confidence[is_first], atol=0.02)
+    for row, label in zip(is_first.cumsum()[~is_first] - 1, labels[~is_first], strict=True):
+        assert label in [found.names[i] for i in np.argsort(-found.scores[row])[1:3]]

@@ -38,7 +38,8 @@ def test_dinov2_takes_any_grid(rows, columns):
 
 
 def test_detr_boxes_the_cup_the_spoon_and_the_table_as_the_reference_does():
-    xyxy, chances = detr.network()(COFFEE)
+    queries = detr.network()(COFFEE)
+    xyxy, chances = queries.xyxy, queries.objectness
     best = np.argsort(-chances)[:3]
     assert chances[best] == pytest.approx([0.9973, 0.9937, 0.9817], abs=1e-3)
     expected = [[94.3, 0.1, 336.9, 249.9], [245.4, 34.4, 345.2, 293.8], [0, 0, 447.9, 335.8]]

@@ -1,8 +1,5 @@
-import hashlib
 import socket
 import threading
-import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 import numpy as np
@@ -14,52 +11,7 @@ from huggingface_hub.utils._xet_progress_reporting import XetDownloadProgressRep
 from foveate.core.errors import Unavailable
 from foveate.core.pretrained import hub as client
 from foveate.core.pretrained import weights
-
-DATA = safetensors.numpy.save({"w": np.arange(6, dtype=np.float32)})
-TINY = weights.Weights("maker/tiny", "a" * 40, hashlib.sha256(DATA).hexdigest(), len(DATA))
-
-
-class Hub(BaseHTTPRequestHandler):
-    """Serves one file at its pinned revision."""
-
-    def do_HEAD(self):
-        known = self.server.open and self.path == f"/maker/tiny/resolve/{TINY.revision}/model.safetensors"
-        self.server.requests += 1
-        self.send_response(200 if known else 403)
-        self.send_header("X-Repo-Commit", TINY.revision)
-        self.send_header("ETag", f'"{TINY.sha256}"')
-        self.send_header("Content-Length", str(len(DATA) * known))
-        self.end_headers()
-        return known
-
-    def do_GET(self):
-        if self.do_HEAD():
-            time.sleep(0.05)
-            self.wfile.write(DATA)
-
-    def log_message(self, *_):
-        pass
-
-
-def move_hub(monkeypatch, port):
-    address = f"http://127.0.0.1:{port}"
-    monkeypatch.setattr(constants, "ENDPOINT", address)
-    monkeypatch.setattr(
-        constants, "HUGGINGFACE_CO_URL_TEMPLATE", address + "/{repo_id}/resolve/{revision}/{filename}"
-    )
-
-
-@pytest.fixture
-def hub(tmp_path, monkeypatch):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        server.open, server.requests = True, 0
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        move_hub(monkeypatch, server.server_port)
-        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
-        weights.use_folder(tmp_path)
-        yield server
-        weights.use_folder(None)
-        server.shutdown()
+from tests.hub import DATA, TINY, move_hub
 
 
 def place(folder, data):
@@ -68,12 +20,12 @@ def place(folder, data):
 
 
 def test_weights_are_downloaded_once_into_the_folder_with_progress_on_the_callers_thread(hub, tmp_path):
-    reports = []
-    path = TINY.fetch(lambda share, stage: reports.append((stage, threading.current_thread())))
+    reports, hub.limit = [], 0
+    path = TINY.fetch(lambda _, stage: (reports.append((stage, threading.current_thread())), hub.release()))
     assert path.is_relative_to(tmp_path)
-    assert set(reports) == {("downloading maker/tiny", threading.current_thread())}
+    assert set(reports) == {("downloading maker/tiny (1 MB)", threading.current_thread())}
     asked = hub.requests
-    assert TINY.load()["w"].tolist() == [0, 1, 2, 3, 4, 5]
+    assert TINY.load()["w"][:3].tolist() == [0, 1, 2]
     assert hub.requests == asked > 0
 
 
@@ -111,7 +63,7 @@ def test_a_hub_that_stays_silent_is_asked_once(hub, monkeypatch):
     monkeypatch.setattr(client, "ANSWER_SECONDS", 0.1)
     monkeypatch.setattr(client, "hf_hub_download", None)
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        move_hub(monkeypatch, silent.getsockname()[1])
+        move_hub(monkeypatch, f"http://127.0.0.1:{silent.getsockname()[1]}")
         with pytest.raises(Unavailable, match="Timeout"):
             TINY.load()
 
@@ -140,6 +92,6 @@ def test_bytes_that_the_client_shows_on_two_bars_count_once(hub, monkeypatch):
         return "path"
 
     monkeypatch.setattr(client, "hf_hub_download", download_through_xet)
-    monkeypatch.setattr(client, "REPORT_SECONDS", 0.01)
+    monkeypatch.setattr(weights, "REPORT_SECONDS", 0.01)
     TINY.fetch(lambda share, _: (reports.append(share), seen.set()))
     assert max(reports) == pytest.approx(0.5, abs=0.02)

@@ -1,0 +1,3 @@
+from tests.hub import hub, tiny_common
+
+__all__ = ["hub", "tiny_common"]
