@@ -14,6 +14,9 @@ COPY --from=build /opt/foveate /opt/foveate
 ENV PATH=/opt/foveate/bin:$PATH FOVEATE_DATA_DIR=/data FOVEATE_WEIGHTS_DIR=/weights
 USER 1000
 WORKDIR /data
+# `--build-arg WEIGHTS=true` makes an image that needs no network.
+ARG WEIGHTS=false
+RUN if [ "$WEIGHTS" = true ]; then foveate download; fi
 VOLUME ["/data", "/weights"]
 EXPOSE 8000
 HEALTHCHECK --interval=15s --timeout=5s --start-period=30s \

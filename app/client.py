@@ -37,7 +37,10 @@ class JobFailed(FoveateError):
 
 
 class Client:
-    """Any number of threads may share one. `patience` is how long to wait for a busy server, in seconds."""
+    """Any number of threads may share one. `patience` is how long to wait for a busy server, in seconds.
+
+    While the server downloads weights, a call waits and reports to `progress`, or else to the log.
+    """
 
     BATCH = 8  # images in a request of `detect_many`, among which its cost is shared
 
@@ -48,6 +51,7 @@ class Client:
         *,
         timeout: float = 300,
         patience: float = 60,
+        progress: Progress = silent,
         transport: httpx.BaseTransport | None = None,
     ) -> None:
         if not url.lower().startswith(("http://", "https://")):
@@ -59,7 +63,7 @@ class Client:
             )
         except httpx.InvalidURL as error:
             raise InvalidInput(f"The server's address is not valid: {error}.") from error
-        self._connection = Connection(http, patience)
+        self._connection = Connection(http, patience, progress)
         self._labels: dict[str, list[str]] = {}
 
     def __enter__(self) -> Self:
@@ -73,7 +77,7 @@ class Client:
 
     # Asking a model
 
-    def detect(self, image: ImageLike, model: str = "demo", **options: Any) -> Result:
+    def detect(self, image: ImageLike, model: str | None = None, **options: Any) -> Result:
         """`options` are `min_confidence`, `labels`, `max_detections` and `region`."""
         query = wire.query(checked(schemas.DetectOptions, **options), model=model)
         loaded = sources.load(image)
@@ -81,7 +85,7 @@ class Client:
         return self._result(reply, image, loaded)
 
     def detect_many(
-        self, images: Iterable[ImageLike], model: str = "demo", **options: Any
+        self, images: Iterable[ImageLike], model: str | None = None, **options: Any
     ) -> Iterator[Result]:
         """Results in order. A few batches are under way at once, which keeps the server busy."""
         outcomes = batches.in_parallel(
@@ -90,7 +94,7 @@ class Client:
         return map(batches.unwrap, outcomes)
 
     def detect_batch(
-        self, images: Sequence[ImageLike], model: str = "demo", **options: Any
+        self, images: Sequence[ImageLike], model: str | None = None, **options: Any
     ) -> list[Result | InvalidInput]:
         """One request for several images. A bad image has its error in the place of its result."""
         query = wire.query(checked(schemas.DetectOptions, **options), model=model)
@@ -115,19 +119,19 @@ class Client:
                 outcomes.append(refusal(item.error))
         return outcomes
 
-    def classify(self, image: ImageLike, model: str = "demo") -> schemas.ClassifyResult:
+    def classify(self, image: ImageLike, model: str | None = None) -> schemas.ClassifyResult:
         return self._call(
-            schemas.ClassifyResult, "POST", "classify", wire.image(image), params={"model": model}
+            schemas.ClassifyResult, "POST", "classify", wire.image(image), params=wire.query(model=model)
         )
 
-    def attention(self, image: ImageLike, model: str = "demo") -> schemas.AttentionResult:
+    def attention(self, image: ImageLike, model: str | None = None) -> schemas.AttentionResult:
         return self._call(
-            schemas.AttentionResult, "POST", "attention", wire.image(image), params={"model": model}
+            schemas.AttentionResult, "POST", "attention", wire.image(image), params=wire.query(model=model)
         )
 
-    def draw_attention(self, image: ImageLike, model: str = "demo") -> Image.Image:
+    def draw_attention(self, image: ImageLike, model: str | None = None) -> Image.Image:
         reply = self._connection.send(
-            "POST", "attention", wire.image(image), params={"model": model, "format": "png"}
+            "POST", "attention", wire.image(image), params=wire.query(model=model, format="png")
         )
         return Image.open(io.BytesIO(reply.content))
 
@@ -135,6 +139,10 @@ class Client:
 
     def models(self) -> list[schemas.ModelInfo]:
         return self._call(schemas.ModelList, "GET", "models").models
+
+    def default_model(self) -> str:
+        """The model of a call that names none."""
+        return self._call(schemas.ModelList, "GET", "models").default
 
     def model(self, name: str) -> schemas.ModelInfo:
         return self._call(schemas.ModelInfo, "GET", wire.path("models", name))

@@ -10,11 +10,15 @@ from typing import Any
 from urllib.parse import urlencode
 
 import httpx
+from pydantic import ValidationError
 
 from foveate.app.schemas import Problem
 from foveate.app.sources import replacing
 from foveate.core import errors
-from foveate.core.errors import FoveateError, InvalidInput, Unavailable
+from foveate.core.errors import Downloading, FoveateError, InvalidInput, Unavailable
+from foveate.core.progress import Progress, or_logged, silent
+
+DOWNLOAD_WAIT_SECONDS = 1  # for which the server may hold a request before it says how far a download is
 
 
 class Forbidden(FoveateError):
@@ -42,10 +46,14 @@ _parsed = lru_cache(64)(httpx.URL)
 
 
 class Connection:
-    """`patience` is how many seconds a request may wait, in all, for a server that asks it to come back."""
+    """`patience` is how many seconds a request may wait, in all, for a server that asks it to come back.
 
-    def __init__(self, http: httpx.Client, patience: float) -> None:
-        self.http, self.patience = http, patience
+    The time in which the server's download of weights advances does not count, and goes to `progress`.
+    """
+
+    def __init__(self, http: httpx.Client, patience: float, progress: Progress = silent) -> None:
+        self.http, self.patience, self._progress = http, patience, or_logged(progress)
+        http.headers["Prefer"] = f"wait={DOWNLOAD_WAIT_SECONDS}"
 
     def send(
         self,
@@ -58,6 +66,7 @@ class Connection:
         """Only a request that the server has turned away is sent again, so none takes effect twice."""
         query = f"?{urlencode(params, doseq=True)}" if params else ""
         url, deadline = _parsed(f"{self.http.base_url}{path}{query}"), time.monotonic() + self.patience
+        received = 0
         while True:
             with (
                 self._reaching(),
@@ -66,13 +75,17 @@ class Connection:
                 reply = self.http.request(method, url, content=content, **request)
             if reply.is_success:
                 return reply
-            delay = reply.headers.get("Retry-After", "")
+            error, delay = _error(reply), reply.headers.get("Retry-After", "")
+            if isinstance(error, Downloading):
+                self._progress(error.fraction, error.stage)
+                if error.received != received:
+                    received, deadline = error.received, time.monotonic() + self.patience
             if (
                 reply.status_code not in (429, 503)
                 or not delay.isdecimal()
                 or time.monotonic() + int(delay) > deadline
             ):
-                raise _error(reply)
+                raise error
             time.sleep(int(delay) + random.uniform(0, 0.25))  # or all who were turned away return at once
 
     def download(self, path: str, into: Path) -> None:
@@ -105,7 +118,11 @@ def refusal(problem: Problem | None) -> InvalidInput:
 
 def _error(reply: httpx.Response) -> FoveateError:
     try:
-        detail = str(reply.json()["detail"])
-    except (ValueError, LookupError, TypeError):  # a proxy's own page
+        problem = Problem.model_validate_json(reply.content)
+    except ValidationError:  # a proxy's own page
         detail = f"The server answered {reply.status_code} {reply.reason_phrase}. Is it a Foveate server?"
+    else:
+        if problem.download:
+            return Downloading(**problem.download.model_dump())
+        detail = problem.detail
     return ERRORS.get(reply.status_code, FoveateError)(detail)

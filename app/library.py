@@ -24,6 +24,7 @@ from foveate.app.services.training import recipe
 from foveate.app.services.uploads import archive_limits
 from foveate.app.settings import Settings
 from foveate.app.sources import DatasetLike, File, ImageLike, checked
+from foveate.app.storage import database
 from foveate.core import cores, evaluation, model_file, training
 from foveate.core.datasets.archive import Archive
 from foveate.core.datasets.reading import Dataset, read_dataset
@@ -57,6 +58,10 @@ class Model:
     def evaluation(self) -> schemas.Evaluation:
         """Its scores on examples that were held out of training."""
         return schemas.Evaluation.model_validate(self._served.model.evaluation)
+
+    def fetch_weights(self, progress: Progress = silent) -> None:
+        """Download the published weights that it needs now. Otherwise its first image does, and logs it."""
+        weights.fetch_for(self._served.model, progress)
 
     def detect(
         self,
@@ -122,11 +127,13 @@ class Model:
             file.write(model_file.dump(self._served.model))
 
 
-def load(model: File = registry.DEFAULT_MODEL) -> Model:
+def load(model: File | None = None) -> Model:
     """A shipped model, `name` or `name@version` in the data folder, or a model file."""
     settings = Settings.load()
+    model = registry.default_model(settings) if model is None else model
     if isinstance(model, str) and re.fullmatch(REFERENCE, model):
-        if pretrained := registry.find_pretrained(settings.models_dir).get(model):
+        pretrained = registry.find_pretrained(settings.models_dir).get(model)
+        if pretrained and not (model in registry.YIELDING and _is_installed(settings)):
             return Model(pretrained.served, settings)
         with look_into(settings) as installation:
             return Model(installation.registry.get(model), settings)
@@ -163,11 +170,13 @@ def open_dataset(dataset: DatasetLike, settings: Settings, progress: Progress) -
 def look_into(settings: Settings) -> Iterator[Installation]:
     """The installation; where there is none, an empty one that leaves no data folder behind."""
     with tempfile.TemporaryDirectory() as scratch:
-        exists = settings.database_url or settings.data_dir.exists()
-        with Installation(
-            settings if exists else settings.model_copy(update={"data_dir": Path(scratch)})
-        ) as opened:
+        empty = settings.model_copy(update={"data_dir": Path(scratch)})
+        with Installation(settings if _is_installed(settings) else empty) as opened:
             yield opened
+
+
+def _is_installed(settings: Settings) -> bool:
+    return bool(settings.database_url) or (settings.data_dir / database.FILE_NAME).exists()
 
 
 def _warn_of_skipped(dataset: Dataset) -> None:

@@ -9,6 +9,7 @@ from pydantic import (
     BeforeValidator,
     ByteSize,
     Field,
+    NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
@@ -18,6 +19,7 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from foveate.app.schemas.common import Reference
 from foveate.core.errors import InvalidInput
 
 PREFIX = "FOVEATE_"
@@ -41,6 +43,7 @@ class Settings(BaseSettings):
     data_dir: Folder = Path("data")
     models_dir: Folder | None = None
     weights_dir: Folder | None = None
+    default_model: Reference | None = None
     database_url: SecretStr | None = None
     storage_url: str | None = None
 
@@ -67,6 +70,7 @@ class Settings(BaseSettings):
     max_loaded_models: PositiveInt = 8
     min_free_bytes: Size = ByteSize(100 * MB)
     stall_seconds: PositiveFloat = 30
+    download_wait_seconds: NonNegativeFloat = 15
 
     drain_seconds: PositiveInt = 25
     worker_niceness: Annotated[int, Field(ge=0, le=19)] = 10  # a request then gets nine tenths of a core

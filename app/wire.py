@@ -28,8 +28,9 @@ def path(*segments: str) -> str:
     return "/".join(quote(segment, safe="@").replace(".", "%2E") for segment in segments)
 
 
-def query(options: BaseModel, **more: str | None) -> dict[str, Any]:
-    values = options.model_dump(exclude_defaults=True) | {k: v for k, v in more.items() if v is not None}
+def query(options: BaseModel | None = None, **more: str | None) -> dict[str, Any]:
+    values = options.model_dump(exclude_defaults=True) if options else {}
+    values |= {name: value for name, value in more.items() if value is not None}
     if "region" in values:
         values["region"] = ",".join(map(str, values["region"]))
     return {name: json.dumps(value) if isinstance(value, dict) else value for name, value in values.items()}

@@ -1,5 +1,6 @@
 """Collections of images, and searching them."""
 
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Query, Request, Response
@@ -7,7 +8,8 @@ from pydantic import ConfigDict, WithJsonSchema
 from starlette.concurrency import run_in_threadpool
 
 from foveate.app.api import openapi, uploads
-from foveate.app.api.context import link, pool, services
+from foveate.app.api.context import link, on_core, services
+from foveate.app.api.downloads import with_weights
 from foveate.app.api.parameters import CollectionName, accepted, with_fields
 from foveate.app.schemas import (
     CollectionInfo,
@@ -40,8 +42,8 @@ async def search(
     """The images most like an image, a region of it, or a stored image. Each appears once."""
     image, links = await uploads.image(request, required=False), link(request)
     query = with_fields(query, image.fields)
-    return await pool(request).run(
-        lambda: services(request).search.search(name, image.data or None, query, links)
+    return await on_core(
+        request, lambda: services(request).search.search(name, image.data or None, query, links)
     )
 
 
@@ -51,14 +53,15 @@ def list_collections(request: Request) -> CollectionList:
 
 
 @router.put("/{name}", responses={201: {"model": CollectionInfo, "description": "Created"}})
-def put_collection(
+async def put_collection(
     request: Request,
     response: Response,
     name: CollectionName,
     options: Annotated[CollectionOptions | None, FromJson, Body()] = None,
 ) -> CollectionInfo:
     """Create a collection, or attach another model to it."""
-    info, created = services(request).collections.put(name, options or CollectionOptions())
+    put = partial(services(request).collections.put, name, options or CollectionOptions())
+    info, created = await with_weights(request, lambda: run_in_threadpool(put))
     response.status_code = 201 if created else 200
     return info
 
@@ -111,7 +114,7 @@ async def put_image(
     """Add or replace an image under an id of your own, which may hold slashes."""
     installation, image, links = services(request), await uploads.image(request), link(request)
     values = with_fields(query, image.fields).metadata
-    created = await pool(request).run(lambda: installation.indexing.put(name, id, image.data, values))
+    created = await on_core(request, lambda: installation.indexing.put(name, id, image.data, values))
     response.status_code = 201 if created else 200
     return await run_in_threadpool(installation.search.image, name, id, links)
 

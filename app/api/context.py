@@ -1,15 +1,19 @@
 """What a route works with."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeVar
 
 from fastapi import Request
 
+from foveate.app.api.downloads import with_weights
 from foveate.app.api.links import Links
 from foveate.app.api.observing import Metrics
 from foveate.app.api.pool import Pool
 from foveate.app.services.installation import Installation
 from foveate.app.services.pictures import Link
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -41,3 +45,8 @@ def pool(request: Request) -> Pool:
 
 def link(request: Request) -> Link:
     return context(request).links.under(str(request.base_url))
+
+
+async def on_core(request: Request, work: Callable[[], T]) -> T:
+    """Do a request's computing when a core is free, and when the weights that it needs are there."""
+    return await with_weights(request, lambda: pool(request).run(work))

@@ -17,6 +17,7 @@ from foveate.app.schemas import DetectOptions
 from foveate.app.schemas.common import Reference, Reply, Share
 from foveate.app.services import detection
 
+MODEL = "common"  # its clients expect COCO's labels
 MIN_CONFIDENCE = 0.4  # DeepStack's default
 FORM = openapi.upload("image", min_confidence="From 0 to 1; 0.4 by default.", api_key="Either key.")
 
@@ -54,8 +55,8 @@ class ModelNames(Reply):
 
 @router.post("/detection", openapi_extra=FORM)
 async def deepstack_detection(request: Request, query: Annotated[DetectionQuery, Query()]) -> Predictions:
-    """Detect with `demo`, or with the `model` in the query."""
-    return await _predict(request, query.model, query)
+    """Detect COCO's classes, unless the query or the server names another `model`."""
+    return await _predict(request, query.model or services(request).settings.default_model or MODEL, query)
 
 
 @router.post("/custom/list")

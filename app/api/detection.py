@@ -8,7 +8,8 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel
 
 from foveate.app.api import openapi, uploads
-from foveate.app.api.context import pool, services
+from foveate.app.api.context import on_core, pool, services
+from foveate.app.api.downloads import with_weights
 from foveate.app.api.errors import as_problem
 from foveate.app.api.parameters import query_of, with_fields
 from foveate.app.schemas import (
@@ -21,7 +22,7 @@ from foveate.app.schemas import (
 )
 from foveate.app.schemas.common import Options, Reference
 from foveate.app.services import detection, tables
-from foveate.app.services.registry import DEFAULT_MODEL, Served
+from foveate.app.services.registry import Served
 from foveate.core.detector import Detector
 from foveate.core.errors import InvalidInput
 from foveate.core.images import Picture
@@ -33,8 +34,8 @@ router = APIRouter(prefix="/v1", tags=["Detection"])
 
 
 class ModelQuery(Options):
-    model: Reference = DEFAULT_MODEL
-    """`name`, or `name@version`."""
+    model: Reference | None = None
+    """`name`, or `name@version`. By default `demo`, unless the server sets another."""
 
 
 class BatchQuery(DetectOptions, ModelQuery):
@@ -53,7 +54,7 @@ class AttentionQuery(ModelQuery):
 
 async def look(
     request: Request,
-    model: str,
+    model: str | None,
     image: bytes,
     answer: Callable[[Served, Picture], T],
     detail: Callable[[Detector, int, int], float] = Detector.detail,
@@ -62,11 +63,11 @@ async def look(
     installation = services(request)
 
     def work() -> T:
-        served = installation.registry.get(model)
+        served = installation.registry.get(model or installation.registry.default)
         with installation.decoder.open(image, partial(detail, served.model.detector)) as picture:
             return answer(served, picture)
 
-    return await pool(request).run(work)
+    return await on_core(request, work)
 
 
 def detail_to_draw(detector: Detector, width: int, height: int) -> float:
@@ -108,7 +109,9 @@ async def detect_batch(request: Request, query: Annotated[BatchQuery, Query()]) 
     """A result or an error for each `image` part, in order, all from one version of the model."""
     installation, images = services(request), await uploads.images(request)
     query = with_fields(query, images[0].fields)
-    served = await pool(request).run(lambda: installation.registry.get(query.model))
+    served = await on_core(
+        request, partial(installation.registry.get, query.model or installation.registry.default)
+    )
 
     def answer(image: uploads.Upload) -> BatchItem:
         try:
@@ -117,7 +120,7 @@ async def detect_batch(request: Request, query: Annotated[BatchQuery, Query()]) 
         except InvalidInput as error:
             return BatchItem(file=image.name, error=as_problem(error))
 
-    return BatchResult(results=await pool(request).map(answer, images))
+    return BatchResult(results=await with_weights(request, lambda: pool(request).map(answer, images)))
 
 
 @router.post("/classify", openapi_extra=openapi.upload("image"))

@@ -12,7 +12,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Scope
 
 from foveate.app.api.pool import Busy
-from foveate.app.schemas import Problem
+from foveate.app.schemas import Download, Problem
 from foveate.app.storage.files import DiskFull
 from foveate.core import errors
 from foveate.core.errors import FoveateError
@@ -41,9 +41,17 @@ def as_problem(error: FoveateError) -> Problem:
     return Problem(title=HTTPStatus(status).phrase, status=status, detail=str(error))
 
 
-def refusal(scope: Scope, status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
+def refusal(
+    scope: Scope,
+    status: int,
+    detail: str,
+    headers: Mapping[str, str] | None = None,
+    download: Download | None = None,
+) -> Response:
     detail = detail.encode(errors="replace").decode()
-    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail).model_dump()
+    body = Problem(
+        title=HTTPStatus(status).phrase, status=status, detail=detail, download=download
+    ).model_dump()
     if not scope["path"].startswith(DEEPSTACK):
         return JSONResponse(body, status, headers, "application/problem+json")
     # DeepStack's clients read `success` and `error`, and know no finer status than 400.
@@ -64,8 +72,9 @@ def explain(problems: Sequence[Any]) -> str:
 
 
 async def _refused(request: Request, error: FoveateError) -> Response:
-    headers = RETRY_AFTER if isinstance(error, Busy) else None
-    return refusal(request.scope, as_problem(error).status, str(error), headers)
+    headers = RETRY_AFTER if isinstance(error, Busy | errors.Downloading) else None
+    download = Download.model_validate(error) if isinstance(error, errors.Downloading) else None
+    return refusal(request.scope, as_problem(error).status, str(error), headers, download)
 
 
 async def _http_error(request: Request, error: HTTPException) -> Response:

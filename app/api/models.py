@@ -6,7 +6,7 @@ from fastapi import APIRouter, Body, Path, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from foveate.app.api import openapi, uploads
-from foveate.app.api.context import pool, services
+from foveate.app.api.context import on_core, services
 from foveate.app.api.parameters import (
     ModelName,
     ModelReference,
@@ -94,4 +94,4 @@ async def upload_model(request: Request, name: ModelName) -> ModelInfo:
     models = services(request).models
     models.require_changeable(name)
     file = await uploads.file(request, "file", "max_model_bytes")
-    return await pool(request).run(lambda: models.upload(name, file.data))
+    return await on_core(request, lambda: models.upload(name, file.data))

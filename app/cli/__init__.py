@@ -18,6 +18,7 @@ app = typer.Typer(
 for command in (
     serve.serve,
     serve.worker,
+    serve.download,
     serve.backup,
     serve.restore,
     detect.detect,

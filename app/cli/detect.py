@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from typer import Option
 
+from foveate.app.cli import output
 from foveate.app.cli.options import Format, FormatOption, Images, ModelOption, Url, backend
 from foveate.core.errors import InvalidInput
+from foveate.core.labels import require_known
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -20,7 +22,7 @@ T = TypeVar("T", bound="BaseModel")
 
 def detect(
     paths: Images,
-    model: ModelOption = "demo",
+    model: ModelOption = None,
     min_confidence: Annotated[float | None, Option(help="By default, the model's own threshold.")] = None,
     label: Annotated[
         list[str] | None, Option(metavar="LABEL", help="Only this label; may be repeated.")
@@ -48,9 +50,9 @@ def detect(
     options = sources.checked(schemas.DetectOptions, **given).model_dump()
     found = files.expand(paths, leave_out=draw)
     drawings = _drawings(found, draw) if draw else {}
-    with backend(url) as service:
-        if unknown := set(label or ()).difference(known := service.labels(model)):
-            raise InvalidInput(f"The model has no label {min(unknown)!r}. It has {', '.join(known)}.")
+    with output.progress_bar() as progress, backend(url, progress) as service:
+        model = model or service.default_model()
+        require_known(label or (), service.labels(model))
 
         def work(batch: list[Path]) -> list[Result | InvalidInput]:
             outcomes = service.detect_batch([files.source(file) for file in batch], model, **options)
@@ -59,25 +61,26 @@ def detect(
                     outcome.save(drawings[file])
             return outcomes
 
-        _report(
-            files.each(found, work, service.BATCH, "detecting"), format, tables.CSV_COLUMNS, tables.csv_rows
-        )
+        outcomes = files.each(found, work, service.BATCH, progress, "detecting")
+        _report(outcomes, format, tables.CSV_COLUMNS, tables.csv_rows)
 
 
 def classify(
-    paths: Images, model: ModelOption = "demo", format: FormatOption = Format.json, url: Url = None
+    paths: Images, model: ModelOption = None, format: FormatOption = Format.json, url: Url = None
 ) -> None:
     """Name each image as a whole. CSV has only the best label."""
     from foveate.app.batches import attempt
     from foveate.app.cli import files
 
     found = files.expand(paths)
-    with backend(url) as service:
+    with output.progress_bar() as progress, backend(url, progress) as service:
+        model = model or service.default_model()
         service.labels(model)  # a wrong model is one error, not one for each file
         outcomes = files.each(
             found,
             lambda batch: [attempt(service.classify, files.source(f), model) for f in batch],
             1,
+            progress,
             "classifying",
         )
         _report(

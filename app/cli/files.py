@@ -14,6 +14,7 @@ from foveate.app.cli.options import SOME_FILES_FAILED
 from foveate.core import images
 from foveate.core.datasets.archive import is_junk
 from foveate.core.errors import InvalidInput
+from foveate.core.progress import Progress
 
 STANDARD_INPUT = Path("-")
 
@@ -40,18 +41,20 @@ def name(file: Path) -> str:
 
 
 def each(
-    files: Sequence[Path], work: Callable[[list[Path]], list[T | InvalidInput]], batch: int, stage: str
+    files: Sequence[Path],
+    work: Callable[[list[Path]], list[T | InvalidInput]],
+    batch: int,
+    progress: Progress,
+    stage: str,
 ) -> Iterator[tuple[Path, T | InvalidInput]]:
     """Work on batches in parallel, with the outcomes in order. Ends by exiting if any file failed."""
-    failed = 0
-    with output.progress_bar() as progress:
-        outcomes = batches.in_parallel(work, files, batch)
-        for done, (file, outcome) in enumerate(zip(files, outcomes, strict=True), 1):
-            progress(done / len(files), stage)
-            if isinstance(outcome, InvalidInput):
-                failed += 1
-                output.tell(f"{name(file)}: {outcome}")
-            yield file, outcome
+    failed, outcomes = 0, batches.in_parallel(work, files, batch)
+    for done, (file, outcome) in enumerate(zip(files, outcomes, strict=True), 1):
+        progress(done / len(files), stage)
+        if isinstance(outcome, InvalidInput):
+            failed += 1
+            output.tell(f"{name(file)}: {outcome}")
+        yield file, outcome
     if failed:
         output.tell(f"{failed} of {len(files)} files failed.")
         raise typer.Exit(1 if failed == len(files) else SOME_FILES_FAILED)

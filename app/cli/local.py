@@ -8,24 +8,27 @@ from foveate.app import library, schemas, sources
 from foveate.app.batches import attempt
 from foveate.app.results import Result
 from foveate.app.schemas import JobResult
-from foveate.app.services import examples, training
+from foveate.app.services import examples, registry, training
 from foveate.app.services.installation import Installation
 from foveate.app.services.uploads import archive_limits
 from foveate.app.settings import Settings
 from foveate.app.sources import File, checked
 from foveate.core.datasets.archive import Archive
 from foveate.core.errors import InvalidInput
-from foveate.core.progress import Progress, span
+from foveate.core.progress import Progress, silent, span
 
 
 class Local:
-    """Only what stores something makes the data folder."""
+    """Only what stores something makes the data folder. `progress` is for calls that take none."""
 
     BATCH = 1
 
-    def __init__(self) -> None:
-        self._settings = Settings.load()
+    def __init__(self, progress: Progress = silent) -> None:
+        self._settings, self._progress = Settings.load(), progress
         self._loaded: dict[str, library.Model] = {}
+
+    def default_model(self) -> str:
+        return registry.default_model(self._settings)
 
     def labels(self, model: str) -> list[str]:
         return list(self._model(model).labels)
@@ -85,9 +88,10 @@ class Local:
 
     def put_collection(self, name: str, **options: str | None) -> schemas.CollectionInfo:
         with Installation(self._settings) as installation:
-            info, created = installation.collections.put(name, checked(schemas.CollectionOptions, **options))
+            wanted = checked(schemas.CollectionOptions, **options)
+            info, created = installation.collections.put(name, wanted, self._progress)
             if info.model and not created:  # no worker may be running to apply a newer model
-                installation.indexing.relabel(name)
+                installation.indexing.relabel(name, self._progress)
             return info
 
     def index(self, collection: str, images: Path, *, progress: Progress) -> JobResult:
@@ -107,4 +111,5 @@ class Local:
     def _model(self, model: str) -> library.Model:
         if model not in self._loaded:
             self._loaded[model] = library.load(model)
+            self._loaded[model].fetch_weights(self._progress)
         return self._loaded[model]

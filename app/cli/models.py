@@ -24,10 +24,9 @@ def models(context: Context, url: Url = None) -> None:
         found = service.models()
     if sys.stdout.isatty():
         rows = [
-            (m.name, m.version, m.preset, m.evaluation and m.evaluation.ap50, ", ".join(m.labels))
-            for m in found
+            (m.name, m.version, m.preset, m.evaluation and m.evaluation.ap50, m.description) for m in found
         ]
-        output.table(("model", "version", "preset", "AP50", "labels"), rows, stderr=False)
+        output.table(("model", "version", "preset", "AP50", "what for"), rows, stderr=False)
     else:
         for each in found:
             print(each.model_dump_json(exclude={"evaluation", "versions"}))
@@ -51,6 +50,8 @@ def show(context: Context, name: Name, url: Url = None) -> None:
         for v in info.versions
     ]
     output.table(("version", "preset", "AP50", "trained (UTC)"), rows, stderr=False)
+    print()
+    output.table(("labels",), [(", ".join(info.labels),)], stderr=False)
     print()
     output.tell_scores(info.evaluation, stderr=False)
 
@@ -79,7 +80,7 @@ def export(
 @app.command("import")
 def import_(context: Context, name: Name, file: Path, url: Url = None) -> None:
     """Add a model file as a new version, which then serves."""
-    with backend(url or context.obj) as service:
+    with output.progress_bar() as progress, backend(url or context.obj, progress) as service:
         output.tell(f"{name}@{service.upload_model(name, file).version} now serves.")
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from foveate.app.memory import starting_up
+from foveate.core.progress import Progress, silent
 
 if TYPE_CHECKING:
     from foveate.app.cli.local import Local
@@ -32,20 +33,29 @@ Url = Annotated[
     ),
 ]
 ModelOption = Annotated[
-    str, Option("--model", "-m", metavar="MODEL", help="NAME, NAME@VERSION or, without --url, a model file.")
+    str | None,
+    Option(
+        "--model",
+        "-m",
+        metavar="MODEL",
+        help="NAME, NAME@VERSION or, without --url, a model file. `common` knows everyday things; "
+        "the default, `demo`, only emoji.",
+    ),
 ]
 FormatOption = Annotated[Format, Option("--format", help="A line of JSON for each result, or CSV.")]
 Images = Annotated[list[Path], Argument(help="Images and folders of them; - reads one from standard input.")]
 
 
 @contextmanager
-def backend(url: str | None) -> Iterator["Client | Local"]:
+def backend(url: str | None, progress: Progress = silent) -> Iterator["Client | Local"]:
+    """`progress` shows any download of weights."""
     if url is None:
         with starting_up():
             from foveate.app.cli.local import Local
-        yield Local()
+        yield Local(progress)
     else:
         from foveate.app.client import Client
 
-        with Client(url, os.environ.get("FOVEATE_API_KEY") or os.environ.get("FOVEATE_READ_KEY")) as client:
+        key = os.environ.get("FOVEATE_API_KEY") or os.environ.get("FOVEATE_READ_KEY")
+        with Client(url, key, progress=progress) as client:
             yield client

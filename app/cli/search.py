@@ -31,7 +31,7 @@ def index(
     from foveate.core.images import SUFFIXES
 
     given = {"descriptor": descriptor and descriptor.value, "model": model}
-    with backend(url) as service, output.progress_bar() as progress:
+    with output.progress_bar() as progress, backend(url, progress) as service:
         service.put_collection(collection, **{name: value for name, value in given.items() if value})
         result = service.index(collection, images, progress=progress)
     output.tell_imported(result.imported)
@@ -66,7 +66,7 @@ def search(
     from foveate.app.services.tables import to_csv
 
     filters = {"label": label, "where": where, "min_score": min_score, "limit": limit, "offset": offset}
-    with backend(url) as service:
+    with output.progress_bar() as progress, backend(url, progress) as service:
         matches = service.search(collection, image and files.source(image), id=id, region=region, **filters)
     if format == Format.csv:
         rows = [(match.id, match.score, *(match.box.xyxy if match.box else [""] * 4)) for match in matches]

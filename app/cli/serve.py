@@ -1,4 +1,4 @@
-"""The commands that run an installation: `serve`, `worker`, `backup` and `restore`."""
+"""The commands that run an installation: `serve`, `worker`, `download`, `backup` and `restore`."""
 
 import os
 from contextlib import nullcontext
@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from foveate.app.cli import output
 from foveate.app.memory import starting_up
 
 if TYPE_CHECKING:
@@ -40,6 +41,20 @@ def worker(supervised: Annotated[bool, typer.Option(hidden=True)] = False) -> No
     with starting_up():
         from foveate.app.jobs.worker import run
     run(settings, supervised=supervised)
+
+
+def download() -> None:
+    """Download all published weights now, for an image or a machine with no network.
+
+    They go to FOVEATE_WEIGHTS_DIR, or else to Hugging Face's cache. Each file's path is printed.
+    """
+    from foveate.app.settings import Settings
+    from foveate.core.pretrained import weights
+
+    weights.use_folder(Settings.load().weights_dir)
+    with output.progress_bar() as progress:
+        for each in weights.PUBLISHED.values():
+            print(each.verified(progress))
 
 
 def backup(folder: Annotated[Path, typer.Argument(help="A new folder.")]) -> None:

@@ -30,7 +30,7 @@ def train(
     url: Url = None,
 ) -> None:
     """Add examples to a model, and train a new version on all of them."""
-    with backend(url) as service, output.progress_bar() as progress:
+    with output.progress_bar() as progress, backend(url, progress) as service:
         result = service.train(
             name, dataset, progress=progress, preset=preset.value, seed=seed, network=network
         )
@@ -42,12 +42,12 @@ def train(
 
 def evaluate(
     dataset: Annotated[Path, Argument(help=DATASET, exists=True)],
-    model: ModelOption = "demo",
+    model: ModelOption = None,
     url: Url = None,
 ) -> None:
     """Score a model on labelled images."""
-    with backend(url) as service, output.progress_bar() as progress:
-        result = service.evaluate(model, dataset, progress=progress)
+    with output.progress_bar() as progress, backend(url, progress) as service:
+        result = service.evaluate(model or service.default_model(), dataset, progress=progress)
     output.tell_imported(result.imported)
     output.tell_scores(result.evaluation)
     output.job_result(result)

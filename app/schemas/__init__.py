@@ -14,7 +14,7 @@ from foveate.app.schemas.collections import (
     SearchQuery,
     SearchResult,
 )
-from foveate.app.schemas.common import Box, ExactBox, ImageSize, Page, Problem
+from foveate.app.schemas.common import Box, Download, ExactBox, ImageSize, Page, Problem
 from foveate.app.schemas.detection import (
     AttentionResult,
     BatchItem,
@@ -34,8 +34,8 @@ from foveate.app.schemas.models import ModelChange, ModelInfo, ModelList, TrainO
 __all__ = [
     "Annotation", "AttentionResult", "BatchItem", "BatchResult", "Box", "ClassifyResult", "CollectionInfo",
     "CollectionList", "CollectionOptions", "Confusion", "DetectOptions", "DetectResult", "Detection",
-    "Evaluation", "ExactBox", "ExampleInfo", "ExamplePage", "Guess", "ImageInfo", "ImagePage", "ImageQuery",
-    "ImageSize", "Imported", "Job", "JobList", "JobResult", "LabelledBox", "Match", "Mistake", "ModelChange",
-    "ModelInfo", "ModelList", "Page", "Problem", "Scores", "SearchQuery", "SearchResult", "Skipped",
-    "TrainOptions", "VersionInfo", "Window",
+    "Download", "Evaluation", "ExactBox", "ExampleInfo", "ExamplePage", "Guess", "ImageInfo", "ImagePage",
+    "ImageQuery", "ImageSize", "Imported", "Job", "JobList", "JobResult", "LabelledBox", "Match", "Mistake",
+    "ModelChange", "ModelInfo", "ModelList", "Page", "Problem", "Scores", "SearchQuery", "SearchResult",
+    "Skipped", "TrainOptions", "VersionInfo", "Window",
 ]  # fmt: skip

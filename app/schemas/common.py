@@ -102,6 +102,14 @@ class Page(Options):
     offset: Annotated[int, Field(ge=0, le=MAX_NUMBER)] = 0
 
 
+class Download(Reply):
+    """Published weights that are on their way. `received` and `size` are in bytes."""
+
+    weights: str = Field(examples=["facebook/detr-resnet-50"])
+    received: int
+    size: int
+
+
 class Problem(Reply):
     """An error, as RFC 9457 writes it."""
 
@@ -110,3 +118,5 @@ class Problem(Reply):
     status: int = Field(examples=[404])
     detail: str = Field(examples=["There is no model named 'tools'. Train one, or list the models."])
     """The cause, and what to do about it."""
+    download: Download | None = Field(None, exclude_if=lambda value: value is None)
+    """With 503, what the request waits for."""

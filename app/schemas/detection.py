@@ -18,10 +18,17 @@ class DetectOptions(Options):
     """Only objects whose centre lies in `x0,y0,x1,y1`. Boxes stay in pixels of the whole image."""
 
 
+class Guess(Reply):
+    label: str = Field(examples=["bird"])
+    confidence: float = Field(examples=[0.97])
+
+
 class Detection(Reply):
     label: str
     confidence: float
     box: Box
+    alternatives: list[Guess] = Field([])
+    """Up to three other labels that are likely for this object, most confident first."""
 
 
 class Answer(Reply):
@@ -42,6 +49,7 @@ class DetectResult(Answer):
                         "label": "bird",
                         "confidence": 0.97,
                         "box": {"x_min": 12, "y_min": 40, "x_max": 131, "y_max": 160},
+                        "alternatives": [],
                     }
                 ],
                 "counts": {"bird": 1},
@@ -67,11 +75,6 @@ class BatchItem(Reply):
 
 class BatchResult(Reply):
     results: list[BatchItem]
-
-
-class Guess(Reply):
-    label: str = Field(examples=["bird"])
-    confidence: float = Field(examples=[0.97])
 
 
 class ClassifyResult(Answer):

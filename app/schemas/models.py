@@ -21,6 +21,8 @@ class VersionInfo(Reply):
     preset: str
     reason: str
     """Why this preset was chosen."""
+    description: str = ""
+    """What a shipped model is for."""
     labels: list[str]
     threshold: float
     """The default `min_confidence`."""
@@ -32,6 +34,8 @@ class VersionInfo(Reply):
 
 class ModelInfo(Reply):
     name: str = Field(examples=["tools"])
+    description: str = Field("", examples=["Taught to find hammer, pliers and saw."])
+    """One line on what it is for."""
     pretrained: bool
     """Pretrained models come from files, and cannot be changed."""
     version: int | None
@@ -45,6 +49,8 @@ class ModelInfo(Reply):
 
 class ModelList(Reply):
     models: list[ModelInfo]
+    default: str = Field("demo", examples=["demo"])
+    """The model of a request that names none."""
 
 
 class ModelChange(Options):

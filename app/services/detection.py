@@ -9,23 +9,27 @@ from foveate.app.schemas import Box, DetectOptions, ImageSize
 from foveate.app.services.registry import Served
 from foveate.core import boxes, drawing, images
 from foveate.core.boxes import Detections
+from foveate.core.detector import DIGITS
 from foveate.core.errors import InvalidInput
 from foveate.core.images import Picture
 
-DIGITS = 6
+MIN_ALTERNATIVE = 0.05  # the confidence from which another label is worth listing
+MAX_ALTERNATIVES = 3
 
 
 def detect(served: Served, picture: Picture, options: DetectOptions) -> schemas.DetectResult:
     found = _find(served, picture, options)
     kept = found[: options.max_detections]
-    rows = zip(kept.labels, kept.confidence.tolist(), kept.xyxy.tolist(), strict=True)
+    rows = zip(kept.labels, kept.confidence.tolist(), kept.xyxy.tolist(), _alternatives(kept), strict=True)
     return schemas.DetectResult(
         model=served.name,
         version=served.version,
         image=_size(picture),
         detections=[
-            schemas.Detection(label=label, confidence=round(confidence, DIGITS), box=Box.of(box))
-            for label, confidence, box in rows
+            schemas.Detection(
+                label=label, confidence=round(confidence, DIGITS), box=Box.of(box), alternatives=others
+            )
+            for label, confidence, box, others in rows
         ],
         counts=Counter(found.labels),
         truncated=len(kept) < len(found),
@@ -82,6 +86,17 @@ def _find(served: Served, picture: Picture, options: DetectOptions) -> Detection
         raise InvalidInput("The region lies outside the {} × {} image.".format(*picture.size))
     centres = boxes.centres(found.xyxy)
     return found[np.flatnonzero(((centres >= region[:, :2]) & (centres < region[:, 2:])).all(1))]
+
+
+def _alternatives(found: Detections) -> list[list[schemas.Guess]]:
+    listed: list[list[schemas.Guess]] = [[] for _ in range(len(found))]
+    if found.scores is not None:
+        likely = found.scores >= MIN_ALTERNATIVE
+        likely[np.arange(len(found)), found.label_ids] = False
+        for row, label in np.argwhere(likely)[np.argsort(-found.scores[likely], kind="stable")].tolist():
+            confidence = round(float(found.scores[row, label]), DIGITS)
+            listed[row].append(schemas.Guess(label=found.names[label], confidence=confidence))
+    return [each[:MAX_ALTERNATIVES] for each in listed]
 
 
 def _size(picture: Picture) -> ImageSize:

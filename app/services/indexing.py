@@ -24,6 +24,7 @@ from foveate.core import cores
 from foveate.core.datasets.archive import Archive
 from foveate.core.errors import Conflict, InvalidInput, NotFound
 from foveate.core.images import Picture
+from foveate.core.pretrained import weights
 from foveate.core.progress import Progress, silent, span
 from foveate.core.retrieval.encoders import Description, open_encoder
 
@@ -106,6 +107,7 @@ class Indexing:
             collection = find_collection(connection, name)
         model = self._model(collection)
         open_encoder(collection.encoder, span(progress, 0, 0))
+        weights.fetch_for(model, span(progress, 0, 0))
 
         def prepare(file: str) -> Entry | Skipped:
             try:
@@ -159,6 +161,7 @@ class Indexing:
         stale = sa.and_(images.c.collection == collection.id, images.c.detected_by != _stamp(model))
         with self._store.reading() as connection:
             numbers = connection.scalars(sa.select(images.c.number).where(stale)).all()
+        weights.fetch_for(model, span(progress, 0, 0))
 
         def look(row: Row) -> list[dict[str, Any]]:
             if model:

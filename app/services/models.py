@@ -19,6 +19,8 @@ from foveate.core import model_file
 from foveate.core.errors import Conflict, FoveateError, InvalidInput, NotFound
 from foveate.core.model import Model
 
+MAX_DESCRIBED = 5  # labels in the line that describes a taught model
+
 
 def require_name(name: str) -> None:
     if not re.fullmatch(NAME, name):
@@ -34,7 +36,7 @@ class Models:
         for name in self._registry.pretrained:
             with suppress(Conflict):  # a damaged file must not hide the other models
                 found[name] = self.get(name)
-        return ModelList(models=[found[name] for name in sorted(found)])
+        return ModelList(models=[found[name] for name in sorted(found)], default=self._registry.default)
 
     def get(self, name: str) -> ModelInfo:
         require_name(name)
@@ -162,6 +164,7 @@ def _info(
     served = next((info for info in infos if info.version == serving), None)
     return ModelInfo(
         name=name,
+        description=_description(served) if served else "It has not been trained yet.",
         pretrained=pretrained,
         version=serving,
         preset=served.preset if served else None,
@@ -170,3 +173,9 @@ def _info(
         examples=examples,
         versions=infos,
     )
+
+
+def _description(version: VersionInfo) -> str:
+    named, others = version.labels[:MAX_DESCRIBED], len(version.labels) - MAX_DESCRIBED
+    *first, last = [*named, f"{others} more"] if others > 0 else named
+    return version.description or f"Taught to find {', '.join(first)}{' and ' * bool(first)}{last}."

@@ -24,11 +24,14 @@ from foveate.app.storage.files import Missing
 from foveate.app.storage.store import Store
 from foveate.app.storage.tables import Row, models, versions
 from foveate.core import model_file
-from foveate.core.errors import Conflict, InvalidInput, NotFound, Unavailable
+from foveate.core.errors import Conflict, Downloading, InvalidInput, NotFound, Unavailable
 from foveate.core.images import Picture
 from foveate.core.model import Model
+from foveate.core.pretrained import weights
 
-DEFAULT_MODEL = "demo"
+DEFAULT_MODEL = "demo"  # which needs no download
+# Shipped since after the first release, so a user's model may already have the name. Then theirs stays.
+YIELDING = ("common",)
 FRESH_SECONDS = 1.0  # so a new version serves in every process within this time, and its loading
 OUTAGE_SECONDS = 10.0
 TRIAL_SIDE = 256
@@ -51,6 +54,7 @@ def describe(model: Model, version: int, size: int, created: float) -> VersionIn
         version=version,
         preset=model.preset,
         reason=model.reason,
+        description=model.description,
         labels=list(model.detector.labels),
         threshold=model.detector.threshold,
         evaluation=Evaluation.model_validate(model.evaluation),
@@ -102,6 +106,10 @@ def find_pretrained(models_dir: Path | None) -> dict[str, Pretrained]:
     return found
 
 
+def default_model(settings: Settings) -> str:
+    return settings.default_model or DEFAULT_MODEL
+
+
 def split_reference(reference: str) -> tuple[str, int | None]:
     if not re.fullmatch(REFERENCE, reference):
         raise InvalidInput("Name a model as `name` or `name@version`, in lower case.")
@@ -115,14 +123,17 @@ def no_such_model(name: str) -> NotFound:
 
 class Registry:
     def __init__(self, settings: Settings, store: Store) -> None:
+        self.default = default_model(settings)
         self.pretrained = find_pretrained(settings.models_dir)
         self._store = store
+        for name in self._stored_among(YIELDING):
+            del self.pretrained[name]
         self._known: dict[str, tuple[float, Row]] = {}
         self._loading = threading.Lock()
         self._loaded: OrderedDict[str, Model] = OrderedDict()
         self._capacity = settings.max_loaded_models
 
-    def get(self, reference: str = DEFAULT_MODEL, *, fresh: bool = False) -> Served:
+    def get(self, reference: str, *, fresh: bool = False) -> Served:
         """Without `fresh`, a change that another process made within the last second may go unseen."""
         name, version = split_reference(reference)
         if name in self.pretrained:
@@ -152,14 +163,17 @@ class Registry:
         for name, each in self.pretrained.items():
             try:
                 model = each.served.model
-                if name == DEFAULT_MODEL:
-                    rehearse(model)
+                if name == self.default:
+                    with weights.without_waiting(), suppress(Downloading):
+                        rehearse(model)
             except (Conflict, Unavailable) as error:
                 log.error("%s", error)
+        for name in self._stored_among(self.pretrained):
+            log.warning("%s hides your model %r. Rename the file.", self.pretrained[name].path, name)
+
+    def _stored_among(self, names: Iterable[str]) -> list[str]:
         with self._store.reading() as connection:
-            hidden = connection.scalars(sa.select(models.c.name).where(models.c.name.in_(self.pretrained)))
-            for name in hidden:
-                log.warning("%s hides your model %r. Rename the file.", self.pretrained[name].path, name)
+            return list(connection.scalars(sa.select(models.c.name).where(models.c.name.in_(names))))
 
     def _pretrained(self, name: str, version: int | None) -> Pretrained:
         if version not in (None, 1):

@@ -129,7 +129,9 @@ def test_a_collection_keeps_any_id(client):
 def test_a_busy_server_is_sent_the_same_body_after_the_time_it_names(monkeypatch):
     slept = []
     monkeypatch.setattr(time, "sleep", slept.append)
-    busy = httpx.Response(503, headers={"Retry-After": "7"}, json={"detail": "Busy."})
+    busy = httpx.Response(
+        503, headers={"Retry-After": "7"}, json={"title": "", "status": 503, "detail": "Busy."}
+    )
     client, bodies = answering(busy, job("succeeded"))
     client.train("a", b"the zip")
     assert (bodies, [int(seconds) for seconds in slept]) == ([b"the zip"] * 2, [7])

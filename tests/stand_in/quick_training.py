@@ -31,4 +31,4 @@ def train(examples, preset="auto", *, seed=0, progress, cache):
         time.sleep(STEP_SECONDS)
     assert all(example.read() for example in examples)
     name = preset if isinstance(preset, str) else type(preset).__name__
-    return replace(demo(), preset=name, reason=f"{len(examples)} examples")
+    return replace(demo(), preset=name, reason=f"{len(examples)} examples", description="")

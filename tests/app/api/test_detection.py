@@ -149,15 +149,51 @@ def test_deepstack_gets_the_same_boxes_in_its_own_shape(api):
         {"label": d["label"], "confidence": d["confidence"], **d["box"]}
         for d in detect(api, min_confidence=0.4)["detections"]
     ]
-    for path in ("detection", "custom/demo"):
+    for path in ("detection?model=demo&", "custom/demo?"):
         reply = api.post(
-            f"/v1/vision/{path}?max_detections=3&odd=1", files={"image": SCENE}, data={"odd": "1"}
+            f"/v1/vision/{path}max_detections=3&odd=1", files={"image": SCENE}, data={"odd": "1"}
         )
         assert reply.json() == {"success": True, "predictions": expected[:3]}
     assert "demo" in api.post("/v1/vision/custom/list").json()["models"]
     for form in ({"files": {"image": b"text"}}, {"files": {"image": SCENE}, "data": {"min_confidence": "x"}}):
         reply = api.post("/v1/vision/detection", **form)
         assert (reply.status_code, reply.json()["success"], bool(reply.json()["error"])) == (400, False, True)
+
+
+def test_each_route_has_its_default_model_unless_the_server_sets_one(open_api, tiny_common):
+    def answers(api):
+        plain = api.post("/v1/vision/detection", files={"image": SCENE}).json()["predictions"]
+        batch = api.post("/v1/detect/batch", files={"image": SCENE}).json()["results"][0]["result"]
+        named = {detect(api)["model"], batch["model"], api.json("/v1/models")["default"]}
+        return named, len(plain) > 1
+
+    assert answers(open_api()) == ({"demo"}, False)  # the stand-in for `common` sees one person
+    assert answers(open_api(default_model="demo-paper")) == ({"demo-paper"}, True)
+    refused(open_api(default_model="gone").post("/v1/detect", content=SCENE), 404, "'gone'")
+
+
+def test_an_object_is_listed_once_with_its_other_likely_labels(api):
+    found = detect(api, model="demo-paper", min_confidence=0)
+    corners = [tuple(each["box"].values()) for each in found["detections"]]
+    assert len(set(corners)) == len(corners) == sum(found["counts"].values())
+    assert any(each["alternatives"] for each in found["detections"])
+    for each in found["detections"]:
+        labels, confidences = zip(
+            *((g["label"], g["confidence"]) for g in [each, *each["alternatives"]]), strict=True
+        )
+        assert len(set(labels)) == len(labels) <= 4
+        assert list(confidences) == sorted(confidences, reverse=True)
+        assert sum(confidences) < 1.001
+
+
+def test_a_lower_min_confidence_adds_no_second_label_to_an_object(api):
+    corners = [tuple(each["box"].values()) for each in detect(api, min_confidence=0)["detections"]]
+    assert len(set(corners)) == len(corners)
+
+
+def test_a_detections_own_confidence_keeps_it(api):
+    for each in detect(api, min_confidence=0)["detections"]:
+        assert each in detect(api, min_confidence=each["confidence"])["detections"]
 
 
 def test_the_docs_need_no_other_host(api):

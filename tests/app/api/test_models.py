@@ -4,10 +4,11 @@ import time
 import psycopg
 import pytest
 
+import foveate
 from foveate.app.services import registry
 from foveate.core.errors import InvalidInput
 from tests import pictures
-from tests.service import SCENE, assert_tidy, dataset, refused, stored_keys
+from tests.service import EXAMPLES, SCENE, assert_tidy, dataset, refused, stored_keys
 from tests.stand_in import quick_training
 
 
@@ -192,6 +193,26 @@ def test_a_pretrained_file_that_hides_a_stored_model_is_named_in_the_log(open_ap
     (tmp_path / "mine.safetensors").write_bytes(data)
     open_api(data_dir=tmp_path / "data", models_dir=tmp_path)
     assert "mine.safetensors hides your model 'mine'" in caplog.text
+
+
+def test_a_model_that_was_named_common_before_one_was_shipped_stays_the_users(open_api, monkeypatch):
+    older = open_api()
+    del older.installation.registry.pretrained["common"]
+    older.train("common")
+    api = open_api(models_dir=EXAMPLES.parent / "models")  # as the compose file mounts it
+    assert not api.json("/v1/models/common")["pretrained"]
+    assert api.train("common")["result"]["version"] == serving(api, "common") == 2
+    monkeypatch.setenv("FOVEATE_DATA_DIR", str(api.installation.settings.data_dir))
+    assert foveate.load("common").version == 2
+
+
+def test_each_model_says_what_it_is_for(api):
+    api.train()
+    lines = {model["name"]: model["description"] for model in api.json("/v1/models")["models"]}
+    assert "only emoji" in lines["demo"]
+    assert "real photos" in lines["common"]
+    *others, last = api.json("/v1/models/tools")["labels"]
+    assert lines["tools"] == f"Taught to find {', '.join(others)} and {last}."
 
 
 def test_another_server_follows_within_a_second_without_asking_on_each_request(

@@ -81,7 +81,7 @@ def test_csv_is_inert_in_a_spreadsheet(foveate, monkeypatch):
     [
         ("detect photos/cut.JPG", 1, "cut off"),
         ("detect photos --model absent", 1, "no model named"),
-        ("detect photos --label yeti", 1, "It has animal, building"),
+        ("detect photos --label yeti", 1, "It has 'animal', 'building'"),
         ("detect photos --region 5,5,1,1", 1, "region"),
         ("detect photos/=a.jpg --draw photos", 1, "would replace"),
         ("detect photos --format xml", 2, "xml"),
