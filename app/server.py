@@ -11,6 +11,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from foveate.app.settings import Settings
+from foveate.app.storage.cache import cache_dir
 from foveate.core.errors import InvalidInput, Unavailable
 
 BACKLOG = 2048
@@ -50,7 +51,7 @@ def run(app: ASGIApp, listener: socket.socket, settings: Settings) -> None:
     )
     server = uvicorn.Server(config)
     # Starlette keeps a form's files in the temporary folder, and the system's is often small, or is memory.
-    tempfile.tempdir = str(settings.data_dir / "cache")
+    tempfile.tempdir = str(cache_dir(settings.data_dir))
     # Once drained, uvicorn raises the signal again, which must not end us before the worker is stopped.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, server.handle_exit)

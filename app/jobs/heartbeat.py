@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from filelock import FileLock, Timeout
 
 from foveate.app.settings import Settings
+from foveate.app.storage.cache import cache_dir
 from foveate.app.storage.database import Database
 from foveate.app.storage.tables import new_id, workers
 
@@ -21,20 +22,20 @@ class Heartbeat:
     def __init__(self, settings: Settings, database: Database) -> None:
         self.id = new_id()
         self.interval = settings.worker_timeout_seconds / BEATS_PER_TIMEOUT
-        self._settings, self._database = settings, database
+        self._database = database
         self._seen: dict[str, tuple[int, int]] = {}
-        self._seat = FileLock(settings.data_dir / "cache" / "worker.lock", blocking=False, thread_local=False)
+        self._holder = cache_dir(settings.data_dir) / "worker.id"
+        self._seat = FileLock(self._holder.with_suffix(".lock"), blocking=False, thread_local=False)
 
     def join(self) -> None:
         """Whoever held this data folder's seat before is certainly dead, so its jobs need not wait."""
         self.beat()
         with suppress(Timeout):
             self._seat.acquire()
-            holder = self._settings.data_dir / "cache" / "worker.id"
             with suppress(OSError):  # the first start, or a full disk
-                self._remove([holder.read_text()])
+                self._remove([self._holder.read_text()])
             with suppress(OSError):
-                holder.write_text(self.id)
+                self._holder.write_text(self.id)
 
     def beat(self) -> None:
         row = self._database.insert(workers).values(id=self.id, beats=0)

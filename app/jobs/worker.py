@@ -3,7 +3,6 @@
 import gc
 import logging
 import os
-import shutil
 import signal
 import sys
 import threading
@@ -81,15 +80,14 @@ class Worker:
     def _keep_house(self) -> None:
         self._untidy.clear()
         store = self._it.store
-        caches = [folder for folder in store.cache_dir.iterdir() if folder.name.isalnum()]
+        cached = store.cache.owners()  # first, as an owner has its row before its folder
         owners = {job.id for job in self._it.jobs.next_in_line()}
         self._tasks.tidy(owners)
         with store.reading() as connection:
             owners.update(connection.scalars(sa.select(models.c.id)))
-        for folder in caches:
-            if folder.name not in owners:
-                shutil.rmtree(folder, ignore_errors=True)
-        self._it.uploads.clear_abandoned()
+        for owner in cached - owners:
+            store.cache.remove(owner)
+        store.cache.remove_abandoned_spools()
         store.sweep()
         while pruned := self._it.jobs.prune(time.time() - self._it.settings.keep_jobs_days * DAY):
             self._workflows.forget(pruned)

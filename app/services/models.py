@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-import shutil
 import time
 from collections import defaultdict
 from contextlib import suppress
@@ -134,7 +133,7 @@ class Models:
                 self._store.release_all(connection, table.c.file, table.c.model == row.id)
             connection.execute(models.delete().filter_by(id=row.id))
         self._registry.forget()
-        shutil.rmtree(self._store.cache(row.id), ignore_errors=True)
+        self._store.cache.remove(row.id)
         self._store.database.shrink()
 
     def _serve(self, connection: sa.Connection, row: Row, **values: int) -> None:

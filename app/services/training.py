@@ -56,7 +56,7 @@ class Training:
         from foveate.core.training import train  # a server never needs what it imports
 
         with self.store.reading() as connection:
-            cache = self.store.cache(self.models.find(connection, name).id)
+            cache = self.store.cache.folder(self.models.find(connection, name).id)
         cache.mkdir(exist_ok=True)
         with self.uploads.spool() as scratch, disk_errors():
             stored = self.examples.load(name, scratch, span(progress, 0, 0.02))

@@ -1,22 +1,15 @@
 """Zips on their way from a request to a job."""
 
-import shutil
-import tempfile
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import sqlalchemy as sa
-from filelock import FileLock
 
 from foveate.app.settings import Settings
 from foveate.app.storage.files import disk_errors, require_space
 from foveate.app.storage.store import Store
 from foveate.core.datasets.archive import Archive, Limits
-
-SPOOL_PREFIX = "spool-"
-LOCKING_SECONDS = 60  # far more than it takes from making a folder to locking it
 
 
 def archive_limits(settings: Settings) -> Limits:
@@ -35,21 +28,9 @@ class Uploads:
     @contextmanager
     def spool(self, expected_bytes: int = 0) -> Iterator[Path]:
         """A path for a large file, or a folder of them, on the data's disk. It is gone after the block."""
-        require_space(self._store.cache_dir, self._settings.min_free_bytes + expected_bytes)
-        with (
-            disk_errors(),
-            tempfile.TemporaryDirectory(prefix=SPOOL_PREFIX, dir=self._store.cache_dir) as folder,
-            FileLock(Path(folder, "lock")),
-        ):
-            yield Path(folder, "spool")
-
-    def clear_abandoned(self) -> None:
-        """Delete the spools of processes that were killed, whose locks died with them."""
-        for folder in self._store.cache_dir.glob(f"{SPOOL_PREFIX}*"):
-            with suppress(OSError):  # in use, or gone meanwhile
-                if (folder / "spool").exists() or folder.stat().st_mtime < time.time() - LOCKING_SECONDS:
-                    with FileLock(folder / "lock", blocking=False):
-                        shutil.rmtree(folder)
+        require_space(self._store.cache.root, self._settings.min_free_bytes + expected_bytes)
+        with disk_errors(), self._store.cache.spool() as path:
+            yield path
 
     @contextmanager
     def keeping(self, spooled: Path | None) -> Iterator[tuple[sa.Connection, str | None]]:
@@ -63,4 +44,5 @@ class Uploads:
             yield connection, keys[0] if keys else None
 
     def open(self, job_id: str, key: str) -> Archive:
-        return Archive(self._store.files.path(key, self._store.cache(job_id)), archive_limits(self._settings))
+        path = self._store.files.path(key, self._store.cache.folder(job_id))
+        return Archive(path, archive_limits(self._settings))

@@ -11,12 +11,12 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
 from foveate.app.settings import Settings
+from foveate.app.storage.cache import Cache
 from foveate.app.storage.database import MAX_PARAMETERS, Database, chunks
 from foveate.app.storage.files import Content, Files, Folder
 from foveate.app.storage.tables import jobs, loose_files, new_id
@@ -48,21 +48,11 @@ def transfer(move: Callable[[A], B], items: Sequence[A], progress: Progress, sta
 
 class Store:
     def __init__(self, settings: Settings) -> None:
-        self.cache_dir = settings.data_dir / "cache"
-        try:
-            self.cache_dir.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise Unavailable(
-                f"Cannot write to {settings.data_dir}: {error.strerror}. Choose another FOVEATE_DATA_DIR."
-            ) from error
+        self.cache = Cache(settings.data_dir)
         self.files = _open_files(settings)
         url = settings.database_url.get_secret_value() if settings.database_url else None
         self.database = Database(url, settings.data_dir)
         self.reading = self.database.reading
-
-    def cache(self, owner: str) -> Path:
-        """A folder on this machine that lasts as long as the model or job with that id."""
-        return self.cache_dir / owner
 
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:

@@ -87,3 +87,9 @@ def test_its_unfinished_jobs_go_on_and_its_examples_train_again(data_dir):
         assert [server.job(job["id"])["result"]["version"] for job in jobs] == [2, 1]
         job = server.finish(server.http.post("/v1/models/things/train?preset=paper"))
         assert (job["error"], job["result"]["version"]) == (None, 3)
+
+
+def test_deleting_a_model_frees_its_cache_too(data_dir, open_api):
+    assert list(data_dir.rglob("*.folds"))
+    open_api(data_dir=data_dir).delete("/v1/models/things").raise_for_status()
+    assert not list(data_dir.rglob("*.folds"))

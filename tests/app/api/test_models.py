@@ -112,7 +112,7 @@ def test_a_model_deleted_during_training_stays_deleted(api, during_training):
     ] * 2
     refused(api.get("/v1/models/tools"), 404)
     assert not stored_keys(api.installation)
-    assert not list(api.installation.store.cache_dir.glob("*/notes"))
+    assert not list(api.installation.store.cache.root.glob("*/notes"))
 
 
 def test_an_example_deleted_during_training_stays_readable_until_it_ends(api, during_training):
