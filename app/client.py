@@ -138,11 +138,16 @@ class Client:
     # Models
 
     def models(self) -> list[schemas.ModelInfo]:
-        return self._call(schemas.ModelList, "GET", "models").models
+        found: list[schemas.ModelInfo] = []
+        while True:
+            page = self._call(schemas.ModelList, "GET", "models", params={"offset": len(found)})
+            found += page.models
+            if len(found) >= page.total:
+                return found
 
     def default_model(self) -> str:
         """The model of a call that names none."""
-        return self._call(schemas.ModelList, "GET", "models").default
+        return self._call(schemas.ModelList, "GET", "models", params={"limit": 1}).default
 
     def model(self, name: str) -> schemas.ModelInfo:
         return self._call(schemas.ModelInfo, "GET", wire.path("models", name))

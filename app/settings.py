@@ -68,6 +68,7 @@ class Settings(BaseSettings):
     max_held_bytes: Size = ByteSize(512 * MB)
     max_held_pixels: PositiveInt = 100_000_000
     max_loaded_models: PositiveInt = 8
+    max_vector_bytes: Annotated[ByteSize, Field(gt=0)] = ByteSize(GB)
     min_free_bytes: Size = ByteSize(100 * MB)
     stall_seconds: PositiveFloat = 30
     download_wait_seconds: NonNegativeFloat = 15

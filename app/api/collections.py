@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Body, Query, Request, Response
 from pydantic import ConfigDict, WithJsonSchema
 from starlette.concurrency import run_in_threadpool
+from starlette.convertors import PathConvertor, register_url_convertor
 
 from foveate.app.api import openapi, uploads
 from foveate.app.api.context import link, on_core, services
@@ -25,6 +26,14 @@ from foveate.app.schemas import (
 from foveate.app.schemas.collections import Metadata
 from foveate.app.schemas.common import FromJson, Options
 
+
+class TextConvertor(PathConvertor):
+    """The rest of a path, which unlike Starlette's `path` may hold line breaks."""
+
+    regex = "(?s:.*)"
+
+
+register_url_convertor("text", TextConvertor())
 router = APIRouter(prefix="/v1/collections", tags=["Search"])
 
 
@@ -42,9 +51,10 @@ async def search(
     """The images most like an image, a region of it, or a stored image. Each appears once."""
     image, links = await uploads.image(request, required=False), link(request)
     query = with_fields(query, image.fields)
-    return await on_core(
-        request, lambda: services(request).search.search(name, image.data or None, query, links)
-    )
+    steps = services(request).search
+    probe = await run_in_threadpool(steps.fetch, name, image.data or None, query)
+    ranking = await on_core(request, lambda: steps.score(probe, query))
+    return await run_in_threadpool(steps.results, probe.collection, ranking, query, links)
 
 
 @router.get("")
@@ -100,7 +110,7 @@ def list_images(request: Request, name: CollectionName, query: Annotated[ImageQu
 
 
 @router.put(
-    "/{name}/images/{id:path}",
+    "/{name}/images/{id:text}",
     responses={201: {"model": ImageInfo, "description": "Created"}},
     openapi_extra=openapi.upload("image", metadata="A JSON object."),
 )
@@ -113,17 +123,19 @@ async def put_image(
 ) -> ImageInfo:
     """Add or replace an image under an id of your own, which may hold slashes."""
     installation, image, links = services(request), await uploads.image(request), link(request)
-    values = with_fields(query, image.fields).metadata
-    created = await on_core(request, lambda: installation.indexing.put(name, id, image.data, values))
-    response.status_code = 201 if created else 200
+    indexing, values = installation.indexing, with_fields(query, image.fields).metadata or {}
+    target = await run_in_threadpool(indexing.target, name)
+    entry = await on_core(request, lambda: indexing.prepare(target, id, lambda: image.data, values))
+    saved = await run_in_threadpool(indexing.save, target, [entry])
+    response.status_code = 200 if saved.replaced else 201
     return await run_in_threadpool(installation.search.image, name, id, links)
 
 
-@router.get("/{name}/images/{id:path}")
+@router.get("/{name}/images/{id:text}")
 def get_image(request: Request, name: CollectionName, id: str) -> ImageInfo:
     return services(request).search.image(name, id, link(request))
 
 
-@router.delete("/{name}/images/{id:path}", status_code=204)
+@router.delete("/{name}/images/{id:text}", status_code=204)
 def delete_image(request: Request, name: CollectionName, id: str) -> None:
     services(request).indexing.delete(name, id)

@@ -8,7 +8,7 @@ from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
 from foveate.app.api import openapi, uploads
-from foveate.app.api.context import link, pool, services
+from foveate.app.api.context import link, on_core, services
 from foveate.app.api.parameters import ModelName, accepted, attachment, checked, with_fields
 from foveate.app.schemas import Annotation, ExampleInfo, ExamplePage, Job, Page
 from foveate.app.schemas.common import FromJson, Options
@@ -54,9 +54,10 @@ async def add_example(
     query = with_fields(query, image.fields)
     annotation = checked(Annotation, {"label": query.label, "boxes": query.boxes})
     file_name = (query.file_name or image.name)[:MAX_NAME]
-    return await pool(request).run(
-        lambda: installation.examples.add(name, image.data, annotation, file_name, links)
+    example = await on_core(
+        request, lambda: installation.examples.annotated(image.data, file_name, annotation)
     )
+    return await run_in_threadpool(installation.examples.add, name, example, links)
 
 
 @router.post("/import", status_code=202, openapi_extra=openapi.upload("dataset"))
@@ -74,8 +75,8 @@ async def import_examples(request: Request, response: Response, name: ModelName)
 def export_examples(request: Request, name: ModelName) -> Response:
     """All of them as a COCO zip, which imports again without loss."""
     with services(request).uploads.spool() as path:
-        with path.open("wb") as file:
-            services(request).examples.export(name, file)
+        with path.open("wb") as file, services(request).uploads.spool() as scratch:
+            services(request).examples.export(name, file, scratch)
         headers = attachment(f"{name}-examples.zip") | {"Content-Length": str(path.stat().st_size)}
         whole = path.open("rb")  # an open file outlives its name, and is gone however the reply ends
 
@@ -97,7 +98,9 @@ async def correct_example(
 ) -> ExampleInfo:
     """Replace its boxes or its label."""
     examples, links = services(request).examples, link(request)
-    return await pool(request).run(lambda: examples.correct(name, id, annotation, links))
+    old = await run_in_threadpool(examples.fetch, name, id)
+    new = await on_core(request, lambda: examples.corrected(old, annotation))
+    return await run_in_threadpool(examples.update, name, new, links)
 
 
 @router.delete("/{id}", status_code=204)

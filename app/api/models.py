@@ -14,8 +14,9 @@ from foveate.app.api.parameters import (
     attachment,
     with_fields,
 )
-from foveate.app.schemas import Job, ModelChange, ModelInfo, ModelList, TrainOptions
+from foveate.app.schemas import Job, ModelChange, ModelInfo, ModelList, Page, TrainOptions
 from foveate.app.schemas.common import MAX_NUMBER, FromJson
+from foveate.app.services.models import checked_model
 from foveate.app.services.registry import split_reference
 from foveate.core import model_file
 
@@ -25,8 +26,9 @@ router = APIRouter(prefix="/v1/models", tags=["Models"])
 
 
 @router.get("")
-def list_models(request: Request) -> ModelList:
-    return services(request).models.all()
+def list_models(request: Request, page: Annotated[Page, Query()]) -> ModelList:
+    """In the order of their names."""
+    return services(request).models.all(page)
 
 
 @router.get("/{name}")
@@ -94,4 +96,5 @@ async def upload_model(request: Request, name: ModelName) -> ModelInfo:
     models = services(request).models
     models.require_changeable(name)
     file = await uploads.file(request, "file", "max_model_bytes")
-    return await on_core(request, lambda: models.upload(name, file.data))
+    model = await on_core(request, lambda: checked_model(file.data))
+    return await run_in_threadpool(models.upload, name, model)

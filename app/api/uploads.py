@@ -13,10 +13,12 @@ from starlette.exceptions import HTTPException
 
 from foveate.app.api.bodies import FORM_ALLOWANCE, Body, too_large
 from foveate.app.api.context import pool, services
+from foveate.app.settings import MB, PREFIX, Settings
 from foveate.app.storage.files import disk_errors
 from foveate.core.errors import InvalidInput, TooLarge
 
 MAX_FIELDS = 64
+MALFORMED = "The multipart form is malformed. Check its boundary, or send the raw file."
 
 Fields = dict[str, list[str]]
 
@@ -41,7 +43,9 @@ async def file(request: Request, name: str, setting: str, *, required: bool = Tr
     async with form(request) as parsed:
         part = _only_file(parsed, name, required)
         upload = Upload(
-            await part.read() if part else b"", (part and part.filename) or "", await _fields(parsed, name)
+            await part.read() if part else b"",
+            (part and part.filename) or "",
+            await _fields(request, parsed, name),
         )
     if len(upload.data) > getattr(settings := services(request).settings, setting):
         raise too_large(settings, setting)
@@ -54,7 +58,7 @@ async def images(request: Request) -> list[Upload]:
     if _allow(request, "max_batch_bytes"):
         async with form(request, limit) as parsed:
             if parts := _files(parsed, "image"):
-                fields = await _fields(parsed, "image")
+                fields = await _fields(request, parsed, "image")
                 return [Upload(await part.read(), part.filename or "", fields) for part in parts]
     raise InvalidInput(
         "Send a multipart form with a field `image` for each image, as `curl -F image=@a.jpg` does."
@@ -75,7 +79,7 @@ async def dataset(request: Request) -> AsyncIterator[tuple[Path | None, Fields]]
                 async with form(request) as parsed:
                     if part := _only_file(parsed, "dataset", required=False):
                         await run_in_threadpool(shutil.copyfileobj, part.file, spool)
-                    fields = await _fields(parsed, "dataset")
+                    fields = await _fields(request, parsed, "dataset")
             else:
                 async for chunk in request.stream():
                     await run_in_threadpool(spool.write, chunk)
@@ -103,21 +107,25 @@ def _allow(request: Request, setting: str, in_memory: bool = True) -> bool:
 
 @asynccontextmanager
 async def form(request: Request, max_files: int = MAX_FIELDS) -> AsyncIterator[FormData]:
+    settings = services(request).settings
     try:
         with disk_errors():
             parsed = await request.form(
-                max_files=max_files, max_fields=MAX_FIELDS, max_part_size=FORM_ALLOWANCE
+                max_files=max_files, max_fields=MAX_FIELDS, max_part_size=settings.max_json_bytes
             )
-    except HTTPException as error:
-        if error.detail.startswith("Too many files"):
-            raise TooLarge(
-                f"The form has more than the limit of {max_files} files. Send fewer at once."
-            ) from None
-        raise
+    except HTTPException as error:  # Starlette tells its refusals apart only by their words
+        if error.status_code != 400:
+            raise
+        if "exceeded maximum size" in error.detail:
+            raise _field_too_large(settings) from None
+        for kind, limit in ("files", max_files), ("fields", MAX_FIELDS):
+            if error.detail.startswith(f"Too many {kind}"):
+                raise TooLarge(
+                    f"The form has more than the limit of {limit} {kind}. Send fewer at once."
+                ) from None
+        raise InvalidInput(MALFORMED) from None
     except ValueError:  # python-multipart's own errors
-        raise InvalidInput(
-            "The multipart form is malformed. Check its boundary, or send the raw file."
-        ) from None
+        raise InvalidInput(MALFORMED) from None
     try:
         yield parsed
     finally:
@@ -142,12 +150,21 @@ def _only_file(form: FormData, name: str, required: bool) -> UploadFile | None:
     return parts[0] if parts else None
 
 
-async def _fields(form: FormData, but: str) -> Fields:
+async def _fields(request: Request, form: FormData, but: str) -> Fields:
+    settings = services(request).settings
     fields: Fields = {}
     for name, part in form.multi_items():
-        if name != but:
-            text = (
-                part if isinstance(part, str) else (await part.read(FORM_ALLOWANCE)).decode(errors="replace")
-            )
-            fields.setdefault(name, []).append(text)
+        if name == but:
+            continue
+        if isinstance(part, UploadFile) and (part.size or 0) > settings.max_json_bytes:
+            raise _field_too_large(settings)
+        text = part if isinstance(part, str) else (await part.read()).decode(errors="replace")
+        fields.setdefault(name, []).append(text)
     return fields
+
+
+def _field_too_large(settings: Settings) -> TooLarge:
+    return TooLarge(
+        f"A field of the form is past the limit of {settings.max_json_bytes / MB:g} MB. "
+        f"Send less, or raise {PREFIX}MAX_JSON_BYTES."
+    )

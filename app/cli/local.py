@@ -9,10 +9,13 @@ from foveate.app.batches import attempt
 from foveate.app.results import Result
 from foveate.app.schemas import JobResult
 from foveate.app.services import examples, registry, training
+from foveate.app.services.guard import Guard
 from foveate.app.services.installation import Installation
+from foveate.app.services.models import checked_model
 from foveate.app.services.uploads import archive_limits
 from foveate.app.settings import Settings
 from foveate.app.sources import File, checked
+from foveate.app.storage import tables
 from foveate.core.datasets.archive import Archive
 from foveate.core.errors import InvalidInput
 from foveate.core.progress import Progress, silent, span
@@ -44,13 +47,16 @@ class Local:
         training.recipe(options)
         with Installation(self._settings) as installation:
             installation.models.require_changeable(name)
+            guard = Guard(installation.store, tables.models, name)
+            progress = guard.watching(progress)
             if dataset:
                 with library.open_dataset(dataset, self._settings, progress) as read:
                     storing = span(progress, library.READING_SHARE, library.READING_SHARE)
-                    imported = installation.examples.import_dataset(name, read, storing)
+                    imported = installation.examples.import_dataset(name, read, storing, guard.check)
             elif name not in {model.name for model in installation.models.all().models}:
                 raise InvalidInput(f"The model {name!r} has no examples. Give a folder or zip of them.")
-            made = installation.training.run(name, options, span(progress, library.READING_SHARE, 1))
+            learning = span(progress, library.READING_SHARE, 1)
+            made = installation.training.run(name, options, learning, guard.check)
         about = made.model_dump(include={"version", "preset", "reason", "evaluation"})
         return JobResult(model=name, imported=imported, **about)
 
@@ -80,7 +86,8 @@ class Local:
     def upload_model(self, name: str, file: File) -> schemas.ModelInfo:
         data = sources.file_bytes(file)
         with Installation(self._settings) as installation:
-            return installation.models.upload(name, data)
+            installation.models.require_changeable(name)
+            return installation.models.upload(name, checked_model(data))
 
     def delete_model(self, name: str) -> None:
         with library.look_into(self._settings) as installation:
@@ -99,7 +106,8 @@ class Local:
             Archive(images, archive_limits(self._settings)) as archive,
             Installation(self._settings) as installation,
         ):
-            imported = installation.indexing.import_archive(collection, archive, progress)
+            guard = Guard(installation.store, tables.collections, collection)
+            imported = installation.indexing.import_archive(collection, archive, progress, guard.check)
         return JobResult(collection=collection, imported=imported)
 
     def search(self, collection: str, image: File | None, **options: Any) -> list[schemas.Match]:

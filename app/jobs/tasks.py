@@ -39,6 +39,10 @@ PART = 8 * indexing.BATCH  # files that a worker takes at a time from a zip that
 log = logging.getLogger(__name__)
 
 
+class DoneElsewhere(Exception):
+    """A worker that was taken for dead has done this batch meanwhile."""
+
+
 class Tasks:
     def __init__(self, installation: Installation) -> None:
         self._it = installation
@@ -121,32 +125,16 @@ class Tasks:
         return math.ceil(len(names) / PART)
 
     def index_part(self, job: Row, part: int) -> None:
-        archive, report = self._archive(job), self._reporter(job)
-        names = archive.names
-        for start in range(part * PART, min((part + 1) * PART, len(names)), indexing.BATCH):
-            with self._it.store.reading() as connection:
-                if connection.scalar(
-                    sa.select(sa.exists().where(batches.c.job == job.id, batches.c.start == start))
-                ):
-                    continue
-                done = connection.execute(
-                    sa.select(sa.func.count()).where(batches.c.job == job.id)
-                ).scalar_one()
-            progress = span(
-                report, done * indexing.BATCH / len(names), (done + 1) * indexing.BATCH / len(names)
-            )
-            with suppress(sa.exc.IntegrityError):  # a worker that was taken for dead did this batch meanwhile
-                batch = names[start : start + indexing.BATCH]
-                self._it.indexing.import_batch(
-                    job.target, archive, batch, progress, partial(self._enter, job, start)
-                )
+        self._index(job, part * PART, (part + 1) * PART)
 
     def finish_index(self, job: Row) -> None:
+        archive = self._archive(job)
+        self._index(job, 0, len(archive.names))  # any batch that the parts have left undone
         with self._it.store.reading() as connection:
             rows = connection.scalars(
                 sa.select(batches.c.imported).filter_by(job=job.id).order_by(batches.c.start)
             )
-            imported = indexing.combined([Imported.model_validate(row) for row in rows], self._archive(job))
+            imported = indexing.combined([Imported.model_validate(row) for row in rows], archive)
         self._succeed(job, JobResult(collection=job.target, imported=imported))
 
     def tidy(self, active_jobs: Collection[str]) -> None:
@@ -165,9 +153,33 @@ class Tasks:
                 self._archives[job.id] = archive
         return archive
 
+    def _index(self, job: Row, first: int, stop: int) -> None:
+        """Import those batches of the files from `first` to `stop` that the job has no record of."""
+        archive, report = self._archive(job), self._reporter(job)
+        names, done = archive.names, self._batches_done(job)
+        for start in range(first, min(stop, len(names)), indexing.BATCH):
+            if start in done:
+                continue
+            share = indexing.BATCH / len(names)
+            progress = span(report, len(done) * share, (len(done) + 1) * share)
+            with suppress(DoneElsewhere):
+                batch = names[start : start + indexing.BATCH]
+                self._it.indexing.import_batch(
+                    job.target, archive, batch, progress, partial(self._enter, job, start)
+                )
+            done = self._batches_done(job)
+
+    def _batches_done(self, job: Row) -> set[int]:
+        with self._it.store.reading() as connection:
+            return set(connection.scalars(sa.select(batches.c.start).filter_by(job=job.id)))
+
     def _enter(self, job: Row, start: int, connection: sa.Connection, imported: Imported) -> None:
         self._it.jobs.note(connection, job.id, JobResult(collection=job.target))
-        connection.execute(batches.insert().values(job=job.id, start=start, imported=imported.model_dump()))
+        row = self._it.store.database.insert(batches).values(
+            job=job.id, start=start, imported=imported.model_dump()
+        )
+        if connection.scalar(row.on_conflict_do_nothing().returning(batches.c.start)) is None:
+            raise DoneElsewhere
 
     def _succeed(self, job: Row, result: JobResult) -> None:
         with self._it.store.writing() as connection:

@@ -49,6 +49,9 @@ class ModelInfo(Reply):
 
 class ModelList(Reply):
     models: list[ModelInfo]
+    """In the order of their names."""
+    total: int = Field(0, examples=[1])
+    """How many there are, on all pages."""
     default: str = Field("demo", examples=["demo"])
     """The model of a request that names none."""
 

@@ -6,12 +6,13 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from foveate.app.schemas import CollectionInfo, CollectionList, CollectionOptions, Job
+from foveate.app.services.deletion import Deletion
 from foveate.app.services.jobs import Jobs
 from foveate.app.services.models import require_name
 from foveate.app.services.registry import Registry
 from foveate.app.services.uploads import Uploads
 from foveate.app.storage.store import Store
-from foveate.app.storage.tables import Row, collections, images, new_id
+from foveate.app.storage.tables import Row, collections, images, is_live, new_id
 from foveate.app.storage.vectors import VectorIndex
 from foveate.core.errors import Conflict, NotFound
 from foveate.core.progress import Progress, silent
@@ -31,13 +32,19 @@ def find_collection(connection: sa.Connection, name: str, *, keep: bool = False)
 
 class Collections:
     def __init__(
-        self, store: Store, index: VectorIndex, uploads: Uploads, registry: Registry, jobs: Jobs
+        self,
+        store: Store,
+        index: VectorIndex,
+        uploads: Uploads,
+        registry: Registry,
+        jobs: Jobs,
+        deletion: Deletion,
     ) -> None:
         self._store, self._index, self._uploads = store, index, uploads
-        self._registry, self._jobs = registry, jobs
+        self._registry, self._jobs, self._deletion = registry, jobs, deletion
 
     def all(self) -> CollectionList:
-        return CollectionList(collections=self._infos(sa.true()))
+        return CollectionList(collections=self._infos(is_live(collections)))
 
     def get(self, name: str) -> CollectionInfo:
         require_name(name)
@@ -76,13 +83,8 @@ class Collections:
         """Its images go too, and its unfinished jobs are cancelled."""
         with self._store.writing() as connection:
             row = self._lock(connection, name)
-            self._jobs.cancel_all(connection, row.id, "The collection was deleted.")
-            for column in (images.c.file, images.c.thumbnail):
-                self._store.release_all(connection, column, images.c.collection == row.id)
-            connection.execute(collections.delete().filter_by(id=row.id))
-        with self._store.reading() as connection:  # after the commit, which it would wait for
-            self._index.drop(connection, row)
-        self._store.database.shrink()
+            self._deletion.mark(connection, collections, row, "The collection was deleted.")
+        self._deletion.purge_collection(row)
 
     def import_images(self, name: str, archive: Path) -> Job:
         with self._uploads.keeping(archive) as (connection, key):

@@ -3,11 +3,11 @@
 import time
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import partial
+from itertools import compress
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -19,15 +19,26 @@ from foveate.app.services.models import Models
 from foveate.app.services.pictures import Link, relative_link
 from foveate.app.settings import Settings
 from foveate.app.storage.database import chunks
+from foveate.app.storage.files import Missing
 from foveate.app.storage.store import Store, transfer
 from foveate.app.storage.tables import Row, examples, models
-from foveate.core.datasets.archive import require_within
-from foveate.core.errors import NotFound
-from foveate.core.examples import Example, Kind, photo, single
+from foveate.core.datasets.archive import Skipped, require_within
+from foveate.core.errors import Conflict, NotFound
+from foveate.core.examples import Example, Kind, identify, photo, single
 from foveate.core.progress import Progress, silent
 
 if TYPE_CHECKING:
     from foveate.core.datasets.reading import Dataset
+
+MAX_NAMED = 3  # examples in an error
+DELETED = "Its example was deleted during the import."
+
+
+class Saved(NamedTuple):
+    """How many examples were there before, and the ids of those that somebody deleted during the saving."""
+
+    replaced: int
+    deleted: set[str]
 
 
 def summary(dataset: "Dataset", replaced: int = 0) -> Imported:
@@ -53,28 +64,40 @@ class Examples:
     ) -> Imported:
         """All of its examples are added, or none. One that was seen before gets the new labels."""
         self._models.require_changeable(name)
-        with self._saving(name, dataset.examples, dataset.unlabelled, progress) as (connection, replaced):
-            imported = summary(dataset, replaced)
+        with self._saving(name, dataset.examples, dataset.unlabelled, progress) as (connection, saved):
+            kept = [example for example in dataset.examples if example.id not in saved.deleted]
+            late = [Skipped(each.name, DELETED) for each in dataset.examples if each.id in saved.deleted]
+            imported = summary(
+                replace(dataset, examples=kept, skipped=dataset.skipped + late), saved.replaced
+            )
             receipt(connection, imported)
         return imported
 
-    def add(
-        self, name: str, data: bytes, annotation: Annotation, file_name: str = "", link: Link = relative_link
-    ) -> ExampleInfo:
-        self._models.require_changeable(name)
+    def annotated(self, data: bytes, file_name: str, annotation: Annotation) -> Example:
+        """An example to `add`. This only computes."""
         require_within(len(data), self._settings.max_image_bytes)
-        example = self._annotate(data, file_name, annotation)
-        with self._saving(name, [replace(example, name=file_name or example.id)]) as (connection, _):
-            return _info(self._row(connection, self._models.find(connection, name), example.id), link)
+        return self._annotate(data, file_name, annotation)
 
-    def correct(self, name: str, id: str, annotation: Annotation, link: Link = relative_link) -> ExampleInfo:
-        """Boxes that stay as they were keep their outlines."""
+    def add(self, name: str, example: Example, link: Link = relative_link) -> ExampleInfo:
+        self._models.require_changeable(name)
+        named = replace(example, name=example.name or example.id)
+        while True:
+            with self._saving(name, [named]) as (connection, saved):
+                if not saved.deleted:
+                    return _info(self._row(connection, self._models.find(connection, name), example.id), link)
+
+    def fetch(self, name: str, id: str) -> Example:
+        """A stored example with its file in memory, to be `corrected`."""
         self._models.require_changeable(name)
         with self._store.reading() as connection:
             row = self._row(connection, self._models.find(connection, name), id)
-        old = Example.from_record(row.record, partial(self._store.files.get, row.file))
+        data = self._read(row)
+        return Example.from_record(row.record, lambda: data)
+
+    def corrected(self, old: Example, annotation: Annotation) -> Example:
+        """Boxes that stay as they were keep their outlines. This only computes."""
         new = self._annotate(old.read(), old.name, annotation, None if old.kind == "photo" else old.kind)
-        new = replace(new, split=old.split)
+        new = replace(new, id=old.id, split=old.split)
         if new.kind == old.kind == "photo":
             outlines = {
                 ExactBox.of(box).xyxy: each
@@ -82,10 +105,15 @@ class Examples:
             }
             kept = tuple(outlines.get(ExactBox.of(box).xyxy, ()) for box in new.xyxy.tolist())
             new = replace(new, outlines=kept if any(kept) else (), crowds=old.crowds)
+        return new
+
+    def update(self, name: str, example: Example, link: Link = relative_link) -> ExampleInfo:
         with self._store.writing() as connection:
             model = self._models.lock(connection, name)
-            connection.execute(examples.update().filter_by(model=model.id, id=id).values(_columns(new)))
-            return _info(self._row(connection, model, id), link)
+            connection.execute(
+                examples.update().filter_by(model=model.id, id=example.id).values(_columns(example))
+            )
+            return _info(self._row(connection, model, example.id), link)
 
     def get(self, name: str, id: str, link: Link = relative_link) -> ExampleInfo:
         with self._store.reading() as connection:
@@ -114,26 +142,43 @@ class Examples:
     def delete(self, name: str, id: str) -> None:
         with self._store.writing() as connection:
             model = self._models.lock(connection, name)
-            # A training that is under way may still read the file.
-            self._store.release(connection, [self._row(connection, model, id).file], owner=model.id)
+            self._store.release(connection, [self._row(connection, model, id).file])
             connection.execute(examples.delete().filter_by(model=model.id, id=id))
 
     def load(self, name: str, scratch: Path, progress: Progress = silent) -> list[Example]:
-        """All of them, oldest first, with their files on this machine."""
-        rows = self._all(name)
-        paths = transfer(lambda row: self._store.files.path(row.file, scratch), rows, progress, "loading")
-        return [
-            Example.from_record(row.record, path.read_bytes) for row, path in zip(rows, paths, strict=True)
-        ]
+        """All of them, oldest first, with their files in `scratch`, which no later deletion touches."""
+        paths: dict[str, Path | None] = {}
 
-    def export(self, name: str, file: IO[bytes]) -> None:
+        def hold(key: str) -> Path | None:
+            with suppress(Missing):
+                return self._store.files.hold(key, scratch)
+            return None
+
+        rows = self._all(name)
+        while wanted := [row.file for row in rows if row.file not in paths]:
+            paths.update(zip(wanted, transfer(hold, wanted, progress, "loading"), strict=True))
+            if not all(paths[key] for key in wanted):
+                rows = self._all(name)  # a file is only lost if its example was not deleted just now
+        if lost := [row for row in rows if paths[row.file] is None]:
+            raise _lost(lost)
+        return [Example.from_record(row.record, path.read_bytes) for row in rows if (path := paths[row.file])]
+
+    def export(self, name: str, file: IO[bytes], scratch: Path) -> None:
         """Write them as a COCO zip."""
         from foveate.core.datasets.export import write_coco
 
-        read = self._store.files.get
-        write_coco(
-            [Example.from_record(row.record, partial(read, row.file)) for row in self._all(name)], file
-        )
+        write_coco(self.load(name, scratch), file)
+
+    def _read(self, row: Row) -> bytes:
+        try:
+            return self._store.files.get(row.file)
+        except Missing:
+            raise _lost([row]) from None
+
+    def _is_intact(self, row: Row) -> bool:
+        with suppress(Missing):
+            return identify(self._store.files.get(row.file)) == str(row.id)
+        return False
 
     def _all(self, name: str) -> Sequence[Row]:
         if self._models.is_pretrained(name):
@@ -156,30 +201,31 @@ class Examples:
         given: Sequence[Example],
         unlabelled: Collection[str] = (),
         progress: Progress = silent,
-    ) -> Iterator[tuple[sa.Connection, int]]:
-        """The transaction that saves examples, and how many of them were there before."""
+    ) -> Iterator[tuple[sa.Connection, Saved]]:
+        """The transaction that saves examples. One that is there keeps its file, unless that is damaged."""
         by_id = {example.id: example for example in given}
         with self._store.reading() as connection:
-            owner = connection.scalar(sa.select(models.c.id).filter_by(name=name)) or ""
-            seen = _present(connection, owner, list(by_id))
-        fresh = [example for example in by_id.values() if example.id not in seen]
-        sources = [example.read for example in fresh]
-        with self._store.adding(pictures.KIND, sources, owner, progress) as (connection, keys):
+            seen = list(_present(connection, name, list(by_id)).values())
+        intact = {row.id for row in compress(seen, transfer(self._is_intact, seen, progress, "checking"))}
+        fresh = [id for id in by_id if id not in intact]
+        sources = [by_id[id].read for id in fresh]
+        with self._store.adding(pictures.KIND, sources, progress) as (connection, keys):
             model = self._models.lock(connection, name, create=True)
-            present = _present(connection, model.id, list(by_id))  # others may have written meanwhile
-            files = {example.id: key for example, key in zip(fresh, keys, strict=True)}
-            self._store.release(connection, [files.pop(id) for id in present & files.keys()])
-            first = time.time_ns()
+            present = _present(connection, name, list(by_id))  # others may have written meanwhile
+            files, first = dict(zip(fresh, keys, strict=True)), time.time_ns()
+            update = examples.update().filter_by(model=model.id, id=sa.bindparam("key"))
             if added := [
                 {"id": id, "position": first + i, "file": key, **_columns(by_id[id])}
                 for i, (id, key) in enumerate(files.items())
+                if id not in present
             ]:
                 connection.execute(examples.insert().values(model=model.id), added)
-            if changed := [{"key": id, **_columns(by_id[id])} for id in present.difference(unlabelled)]:
-                connection.execute(
-                    examples.update().filter_by(model=model.id, id=sa.bindparam("key")), changed
-                )
-            yield connection, len(present)
+            if repaired := [id for id in files if id in present]:
+                self._store.release(connection, [present[id].file for id in repaired])
+                connection.execute(update, [{"key": id, "file": files[id]} for id in repaired])
+            if changed := [{"key": id, **_columns(by_id[id])} for id in present if id not in unlabelled]:
+                connection.execute(update, changed)
+            yield connection, Saved(replaced=len(present), deleted=intact - present.keys())
 
     def _row(self, connection: sa.Connection, model: Row, id: str) -> Row:
         query = examples.select().filter_by(model=model.id, id=id)
@@ -188,9 +234,18 @@ class Examples:
         return row
 
 
-def _present(connection: sa.Connection, model_id: str, ids: list[str]) -> set[str]:
-    mine = sa.select(examples.c.id).filter_by(model=model_id)
-    return {id for chunk in chunks(ids) for id in connection.scalars(mine.where(examples.c.id.in_(chunk)))}
+def _present(connection: sa.Connection, name: str, ids: list[str]) -> dict[str, Row]:
+    mine = sa.select(examples.c.id, examples.c.file).join(models).where(models.c.name == name)
+    found = (connection.execute(mine.where(examples.c.id.in_(chunk))) for chunk in chunks(ids))
+    return {row.id: row for rows in found for row in rows}
+
+
+def _lost(rows: Sequence[Row]) -> Conflict:
+    named = ", ".join(f"{row.record['name'][:100]!r} ({row.id})" for row in rows[:MAX_NAMED])
+    others = f" and {len(rows) - MAX_NAMED} more" if len(rows) > MAX_NAMED else ""
+    return Conflict(
+        f"These examples have lost their stored files: {named}{others}. Import them again, or delete them."
+    )
 
 
 def _columns(example: Example) -> dict[str, Any]:

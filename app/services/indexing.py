@@ -1,5 +1,6 @@
 """Putting images into a collection, and taking them out."""
 
+import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -30,12 +31,13 @@ from foveate.core.retrieval.encoders import Description, open_encoder
 
 BATCH = 32  # images in one transaction
 MAX_ID_BYTES = 2000  # PostgreSQL's indexes take little more
+UNSTORABLE = re.compile("[\0\ud800-\udfff]")  # surrogates stand for an argument's undecodable bytes
 
 
 def clean_id(id: str) -> str:
-    """Accents are composed, as they are in the names from a zip."""
-    if not 0 < len(id.encode(errors="replace")) <= MAX_ID_BYTES or "\0" in id:
-        raise InvalidInput(f"An image's id is text of 1 to {MAX_ID_BYTES} bytes, with no null character.")
+    """An id as it is stored: its accents are composed, as they are in the names from a zip."""
+    if not id or UNSTORABLE.search(id):
+        raise InvalidInput("An image's id is Unicode text that is not empty and has no null character.")
     return unicodedata.normalize("NFC", id)
 
 
@@ -51,6 +53,14 @@ def combined(parts: Sequence[Imported], archive: Archive) -> Imported:
         replaced=sum(part.replaced for part in parts),
         skipped=[*map(Skipped.model_validate, archive.skipped), *(s for part in parts for s in part.skipped)],
     )
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """A collection, with the version of its model that serves now."""
+
+    collection: Row
+    model: Served | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,25 +80,49 @@ class Indexing:
     def __init__(self, store: Store, decoder: Decoder, registry: Registry, jobs: Jobs) -> None:
         self._store, self._decoder, self._registry, self._jobs = store, decoder, registry, jobs
 
-    def put(self, name: str, id: str, data: bytes, metadata: Metadata | None = None) -> bool:
-        """Add or replace one image, and return whether it is new."""
+    def target(self, name: str) -> Target:
         with self._store.reading() as connection:
             collection = find_collection(connection, name)
-        model = self._model(collection)
-        entry = self._prepare(collection, model, id, lambda: data, metadata or {})
-        return not self.save(collection, model, [entry]).replaced
+        return Target(collection, self._model(collection))
+
+    def prepare(
+        self, target: Target, id: str, read: Callable[[], bytes], metadata: Metadata | None = None
+    ) -> Entry:
+        """Describe an image, to `save` it. This only computes."""
+        if len((id := clean_id(id)).encode()) > MAX_ID_BYTES:
+            raise InvalidInput(f"An image's id has at most {MAX_ID_BYTES} bytes.")
+        encoder, model = open_encoder(target.collection.encoder), target.model
+
+        def detail(*size: int) -> float:
+            for_model = model.model.detector.detail(*size) if model else 0
+            return max(encoder.detail(*size), for_model, pictures.THUMBNAIL_SIDE / max(size))
+
+        with self._decoder.open(read(), detail) as picture:
+            thumbnail = pictures.preview(picture, pictures.THUMBNAIL_SIDE)
+            detections = _detect(model, picture) if model else []
+            return Entry(id, read, picture.size, thumbnail, encoder.describe(picture), detections, metadata)
 
     def delete(self, name: str, id: str) -> None:
         with self._store.writing() as connection:
             if not self._remove(connection, find_collection(connection, name, keep=True), [clean_id(id)]):
                 raise no_such_image(name)
 
-    def import_archive(self, name: str, archive: Archive, progress: Progress = silent) -> Imported:
+    def import_archive(
+        self,
+        name: str,
+        archive: Archive,
+        progress: Progress = silent,
+        receipt: Receipt[Imported] = no_receipt,
+    ) -> Imported:
         """Index a zip or folder in this process. Each id is the file's name in the archive."""
         names, total = archive.names, len(archive.names)
         parts = [
             self.import_batch(
-                name, archive, names[i : i + BATCH], span(progress, i / total, min((i + BATCH) / total, 1))
+                name,
+                archive,
+                names[i : i + BATCH],
+                span(progress, i / total, min((i + BATCH) / total, 1)),
+                receipt,
             )
             for i in range(0, total, BATCH)
         ]
@@ -103,15 +137,13 @@ class Indexing:
         receipt: Receipt[Imported] = no_receipt,
     ) -> Imported:
         """Index some files in one transaction. A bad one fails alone."""
-        with self._store.reading() as connection:
-            collection = find_collection(connection, name)
-        model = self._model(collection)
-        open_encoder(collection.encoder, span(progress, 0, 0))
-        weights.fetch_for(model, span(progress, 0, 0))
+        target = self.target(name)
+        open_encoder(target.collection.encoder, span(progress, 0, 0))
+        weights.fetch_for(target.model, span(progress, 0, 0))
 
         def prepare(file: str) -> Entry | Skipped:
             try:
-                return self._prepare(collection, model, file, partial(archive.read, file))
+                return self.prepare(target, file, partial(archive.read, file))
             except InvalidInput as error:
                 return Skipped(file=file, reason=str(error))
 
@@ -122,16 +154,17 @@ class Indexing:
                 progress(len(done) / len(names), "indexing")
         entries = [outcome for outcome in done if isinstance(outcome, Entry)]
         skipped = [outcome for outcome in done if isinstance(outcome, Skipped)]
-        return self.save(collection, model, entries, skipped, receipt)
+        return self.save(target, entries, skipped, receipt)
 
     def save(
         self,
-        collection: Row,
-        model: Served | None,
+        target: Target,
         entries: Sequence[Entry],
         skipped: Sequence[Skipped] = (),
         receipt: Receipt[Imported] = no_receipt,
     ) -> Imported:
+        """Add or replace images in one transaction."""
+        collection, model = target.collection, target.model
         sources = [read for entry in entries for read in (entry.read, partial(bytes, entry.thumbnail))]
         with self._store.adding(pictures.KIND, sources) as (connection, keys):
             now = find_collection(connection, collection.name, keep=True)
@@ -195,25 +228,6 @@ class Indexing:
         with suppress(NotFound):
             return self._registry.get(collection.model, fresh=True) if collection.model else None
         return None
-
-    def _prepare(
-        self,
-        collection: Row,
-        model: Served | None,
-        id: str,
-        read: Callable[[], bytes],
-        metadata: Metadata | None = None,
-    ) -> Entry:
-        id, encoder = clean_id(id), open_encoder(collection.encoder)
-
-        def detail(*size: int) -> float:
-            for_model = model.model.detector.detail(*size) if model else 0
-            return max(encoder.detail(*size), for_model, pictures.THUMBNAIL_SIDE / max(size))
-
-        with self._decoder.open(read(), detail) as picture:
-            thumbnail = pictures.preview(picture, pictures.THUMBNAIL_SIDE)
-            detections = _detect(model, picture) if model else []
-            return Entry(id, read, picture.size, thumbnail, encoder.describe(picture), detections, metadata)
 
     def _remove(self, connection: sa.Connection, collection: Row, ids: Sequence[str]) -> dict[str, Metadata]:
         """Delete those of the images that exist, and return their metadata."""

@@ -3,6 +3,7 @@
 from typing import Self
 
 from foveate.app.services.collections import Collections
+from foveate.app.services.deletion import Deletion
 from foveate.app.services.examples import Examples
 from foveate.app.services.indexing import Indexing
 from foveate.app.services.jobs import Jobs
@@ -27,15 +28,20 @@ class Installation:
         weights.use_folder(settings.weights_dir)
         self.settings = settings
         self.store = store = Store(settings)
-        self.index: VectorIndex = MatrixIndex() if store.database.embedded else PgvectorIndex()
+        self.index: VectorIndex = (
+            MatrixIndex(settings.max_vector_bytes) if store.database.embedded else PgvectorIndex()
+        )
         self.decoder = Decoder(settings)
         self.uploads = Uploads(settings, store)
         self.jobs = Jobs(store)
+        self.deletion = Deletion(store, self.index, self.jobs)
         self.registry = Registry(settings, store)
-        self.models = Models(store, self.registry, self.jobs)
+        self.models = Models(store, self.registry, self.jobs, self.deletion)
         self.examples = Examples(settings, store, self.models)
         self.training = Training(store, self.uploads, self.registry, self.models, self.examples, self.jobs)
-        self.collections = Collections(store, self.index, self.uploads, self.registry, self.jobs)
+        self.collections = Collections(
+            store, self.index, self.uploads, self.registry, self.jobs, self.deletion
+        )
         self.indexing = Indexing(store, self.decoder, self.registry, self.jobs)
         self.search = Search(store, self.index, self.decoder)
 

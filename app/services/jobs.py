@@ -14,7 +14,7 @@ from foveate.app.schemas import Job, JobList, JobResult, Page
 from foveate.app.schemas.jobs import ACTIVE, Kind, State
 from foveate.app.storage.database import MAX_PARAMETERS
 from foveate.app.storage.store import Store
-from foveate.app.storage.tables import Row, collections, jobs, new_id
+from foveate.app.storage.tables import Row, collections, is_live, jobs, new_id
 from foveate.core.errors import Conflict, NotFound
 
 T = TypeVar("T")
@@ -53,7 +53,8 @@ class Jobs:
 
     def relabel_with(self, connection: sa.Connection, model: str) -> None:
         """Have the serving version of a model applied to the collections that it is attached to."""
-        for each in connection.execute(collections.select().where(collections.c.model == model)).all():
+        attached = collections.select().where(collections.c.model == model, is_live(collections))
+        for each in connection.execute(attached).all():
             self.submit(connection, "relabel", each.id, each.name)
 
     def get(self, id: str) -> Job:

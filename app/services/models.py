@@ -8,12 +8,14 @@ from contextlib import suppress
 
 import sqlalchemy as sa
 
-from foveate.app.schemas import ModelInfo, ModelList, VersionInfo
+from foveate.app.schemas import ModelInfo, ModelList, Page, VersionInfo
 from foveate.app.schemas.common import NAME
+from foveate.app.services.deletion import Deletion
 from foveate.app.services.jobs import Jobs, Receipt, no_receipt
 from foveate.app.services.registry import Registry, describe, no_such_model, rehearse
+from foveate.app.storage.database import chunks
 from foveate.app.storage.store import Store
-from foveate.app.storage.tables import Row, examples, models, new_id, versions
+from foveate.app.storage.tables import Row, examples, is_live, models, new_id, versions
 from foveate.core import model_file
 from foveate.core.errors import Conflict, FoveateError, InvalidInput, NotFound
 from foveate.core.model import Model
@@ -26,16 +28,40 @@ def require_name(name: str) -> None:
         raise InvalidInput("A name has 1 to 64 of a-z, 0-9, _ and -, and begins with a letter or digit.")
 
 
-class Models:
-    def __init__(self, store: Store, registry: Registry, jobs: Jobs) -> None:
-        self._store, self._registry, self._jobs = store, registry, jobs
+def checked_model(data: bytes) -> Model:
+    """The model in an uploaded file, once it has been seen to run."""
+    model = model_file.load(data)
+    try:
+        rehearse(model)
+    except FoveateError:
+        raise
+    except Exception as error:  # ONNX Runtime, OpenCV and NumPy each have errors of their own
+        raise InvalidInput("The model file's parts do not fit together. Export it again.") from error
+    return model
 
-    def all(self) -> ModelList:
-        found = {each.name: each for each in self._stored(sa.true())}
+
+class Models:
+    def __init__(self, store: Store, registry: Registry, jobs: Jobs, deletion: Deletion) -> None:
+        self._store, self._registry, self._jobs, self._deletion = store, registry, jobs, deletion
+
+    def all(self, page: Page | None = None) -> ModelList:
+        """In the order of their names: one page of them, or every one."""
+        pretrained = {}
         for name in self._registry.pretrained:
             with suppress(Conflict):  # a damaged file must not hide the other models
-                found[name] = self.get(name)
-        return ModelList(models=[found[name] for name in sorted(found)], default=self._registry.default)
+                pretrained[name] = self.get(name)
+        with self._store.reading() as connection:
+            names = sorted(
+                {*pretrained, *connection.scalars(sa.select(models.c.name).where(is_live(models)))}
+            )
+        shown = names[page.offset :][: page.limit] if page else names
+        found = {each.name: each for some in chunks(shown) for each in self._stored(models.c.name.in_(some))}
+        found |= pretrained
+        return ModelList(
+            models=[found[name] for name in shown if name in found],
+            total=len(names),
+            default=self._registry.default,
+        )
 
     def get(self, name: str) -> ModelInfo:
         require_name(name)
@@ -89,16 +115,8 @@ class Models:
         self._registry.forget()
         return info
 
-    def upload(self, name: str, data: bytes) -> ModelInfo:
-        """Add a model file as a new version, once it has been seen to run."""
-        self.require_changeable(name)
-        model = model_file.load(data)
-        try:
-            rehearse(model)
-        except FoveateError:
-            raise
-        except Exception as error:  # ONNX Runtime, OpenCV and NumPy each have errors of their own
-            raise InvalidInput("The model file's parts do not fit together. Export it again.") from error
+    def upload(self, name: str, model: Model) -> ModelInfo:
+        """Add a model that was trained elsewhere as a new version."""
         self.publish(name, model)
         return self.get(name)
 
@@ -128,13 +146,9 @@ class Models:
         """Its versions and examples go too, and its unfinished jobs are cancelled."""
         with self._store.writing() as connection:
             row = self.lock(connection, name)
-            self._jobs.cancel_all(connection, row.id, "The model was deleted.")
-            for table in (versions, examples):
-                self._store.release_all(connection, table.c.file, table.c.model == row.id)
-            connection.execute(models.delete().filter_by(id=row.id))
+            self._deletion.mark(connection, models, row, "The model was deleted.")
         self._registry.forget()
-        self._store.cache.remove(row.id)
-        self._store.database.shrink()
+        self._deletion.purge_model(row)
 
     def _serve(self, connection: sa.Connection, row: Row, **values: int) -> None:
         connection.execute(models.update().filter_by(id=row.id).values(values))

@@ -1,6 +1,6 @@
 """Looking at a collection's images: one by its id, a page of them, or those nearest to a query."""
 
-from typing import Any, cast
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -9,9 +9,10 @@ from foveate.app.services import pictures, tags
 from foveate.app.services.collections import find_collection
 from foveate.app.services.indexing import clean_id, no_such_image
 from foveate.app.services.pictures import Decoder, Link, relative_link
+from foveate.app.storage.files import Missing
 from foveate.app.storage.store import Store
-from foveate.app.storage.tables import Row, images, vectors
-from foveate.app.storage.vectors import VectorIndex, tagged
+from foveate.app.storage.tables import Row, images
+from foveate.app.storage.vectors import Ranking, Scorer, VectorIndex, tagged
 from foveate.core import boxes
 from foveate.core.arrays import Floats
 from foveate.core.errors import InvalidInput
@@ -19,6 +20,14 @@ from foveate.core.images import Picture
 from foveate.core.retrieval.encoders import open_encoder
 
 _BY_NUMBERS = images.select().where(images.c.number.in_(sa.bindparam("numbers", expanding=True)))
+
+
+class Probe(NamedTuple):
+    """All that a search reads before it computes."""
+
+    collection: Row
+    image: bytes | Picture
+    scorer: Scorer
 
 
 class Search:
@@ -47,6 +56,11 @@ class Search:
     def search(
         self, name: str, image: bytes | Picture | None, query: SearchQuery, link: Link = relative_link
     ) -> SearchResult:
+        """The three steps below, of which a server does only `score` on a core."""
+        probe = self.fetch(name, image, query)
+        return self.results(probe.collection, self.score(probe, query), query, link)
+
+    def fetch(self, name: str, image: bytes | Picture | None, query: SearchQuery) -> Probe:
         if (image is None) == (query.id is None):
             raise InvalidInput(
                 "Search by one of the two: send an image, or name a stored one with `id`. "
@@ -54,17 +68,27 @@ class Search:
             )
         with self._store.reading() as connection:
             collection = find_collection(connection, name)
-        return self.nearest(collection, self._vector(collection, image, query), query, link)
+            scorer = self._index.scorer(connection, collection)
+        # A stored image's vectors cannot stand in for it: none describes the whole of it as an object.
+        return Probe(
+            collection, self._original(collection, query.id or "") if image is None else image, scorer
+        )
 
-    def nearest(
-        self, collection: Row, vector: Floats, query: SearchQuery, link: Link = relative_link
+    def score(self, probe: Probe, query: SearchQuery) -> Ranking:
+        """This only computes."""
+        encoder = open_encoder(probe.collection.encoder)
+        region = None if query.region is None else boxes.as_boxes(query.region)
+        with self._decoder.open(probe.image, encoder.detail if region is None else None) as picture:
+            [vector] = encoder.query(picture, region)
+        return probe.scorer(vector)
+
+    def results(
+        self, collection: Row, ranking: Ranking, query: SearchQuery, link: Link = relative_link
     ) -> SearchResult:
         required = tags.of_query(collection.id, query)
         with self._store.reading() as connection:
             while True:
-                best = self._index.nearest(
-                    connection, collection, vector, query.offset + query.limit, required
-                )
+                best = ranking(connection, query.offset + query.limit, required)
                 shown = [
                     n for n in best[query.offset :] if query.min_score is None or n.score >= query.min_score
                 ]
@@ -83,18 +107,23 @@ class Search:
             ]
         )
 
-    def _vector(self, collection: Row, image: bytes | Picture | None, query: SearchQuery) -> Floats:
-        if image is None:
+    def nearest(self, collection: Row, vector: Floats, query: SearchQuery) -> SearchResult:
+        """A search by a vector."""
+        with self._store.reading() as connection:
+            scorer = self._index.scorer(connection, collection)
+        return self.results(collection, scorer(vector), query)
+
+    def _original(self, collection: Row, id: str) -> bytes:
+        tried = None
+        while True:
             with self._store.reading() as connection:
-                row = _stored(connection, collection, query.id or "")
-                whole = connection.scalar(sa.select(vectors.c.embedding).filter_by(image=row.number, part=0))
-            if query.region is None and whole is not None:
-                return cast(Floats, whole)
-            image = self._store.files.get(row.file)
-        encoder = open_encoder(collection.encoder)
-        region = None if query.region is None else boxes.as_boxes(query.region)
-        with self._decoder.open(image, encoder.detail if region is None else None) as picture:
-            return cast(Floats, encoder.query(picture, region)[0])
+                key = _stored(connection, collection, id).file
+            try:
+                return self._store.files.get(key)
+            except Missing:
+                if key == tried:  # or else the image was replaced just now
+                    raise
+                tried = key
 
 
 def _stored(connection: sa.Connection, collection: Row, id: str) -> Row:

@@ -56,14 +56,19 @@ class Training:
         from foveate.core.training import train  # a server never needs what it imports
 
         with self.store.reading() as connection:
-            cache = self.store.cache.folder(self.models.find(connection, name).id)
-        cache.mkdir(exist_ok=True)
-        with self.uploads.spool() as scratch, disk_errors():
+            model_id = self.models.find(connection, name).id
+        with (
+            disk_errors(),
+            self.store.cache.exclusive(
+                model_id, lambda: progress(0, "waiting for another training")
+            ) as cache,
+            self.uploads.spool() as scratch,
+        ):
             stored = self.examples.load(name, scratch, span(progress, 0, 0.02))
             model = train(
                 stored, recipe(options), seed=options.seed, progress=span(progress, 0.02, 0.99), cache=cache
             )
-        return self.models.publish(name, model, receipt)
+            return self.models.publish(name, model, receipt)
 
     def train(self, name: str, options: TrainOptions, dataset: Path | None = None) -> Job:
         recipe(options)

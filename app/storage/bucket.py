@@ -45,6 +45,9 @@ class Bucket:
             return bytes(self._store.get(key).bytes())
 
     def path(self, key: str, scratch: Path) -> Path:
+        return self.hold(key, scratch)
+
+    def hold(self, key: str, scratch: Path) -> Path:
         path = scratch / key.replace("/", "-")
         if not path.exists():
             scratch.mkdir(parents=True, exist_ok=True)

@@ -7,17 +7,18 @@ even there nothing is deleted but under a name that this module gives.
 import re
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from foveate.app.storage.tables import new_id
 from foveate.core.errors import Unavailable
 
 ID = "[0-9a-f]{32}"
 SPOOL_PREFIX = "spool-"
+WAIT_SECONDS = 0.25
 LOCKING_SECONDS = 60  # far more than it takes from making a folder to locking it
 
 
@@ -40,6 +41,20 @@ class Cache:
         with suppress(OSError):
             (self.root.parent / owner).rename(self.root / owner)  # from where release 0.1.0 kept it
         return self.root / owner
+
+    @contextmanager
+    def exclusive(self, owner: str, while_waiting: Callable[[], None]) -> Iterator[Path]:
+        """The owner's folder, once no other process works in it. `while_waiting` may raise, to give up."""
+        lock = FileLock(self.folder(owner) / "lock", timeout=WAIT_SECONDS)
+        while not lock.is_locked:
+            try:
+                lock.acquire()
+            except Timeout:
+                while_waiting()
+        try:
+            yield self.folder(owner)
+        finally:
+            lock.release()
 
     def owners(self) -> set[str]:
         """The ids that have a folder."""

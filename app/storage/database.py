@@ -1,6 +1,9 @@
 """The database: SQLite in the data folder, or PostgreSQL. Opening it brings its schema up to date."""
 
+import os
+import shutil
 import sqlite3
+import time
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -13,7 +16,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.engine.interfaces import DBAPIConnection
 
 from foveate.app.storage import migrations
-from foveate.app.storage.files import DiskFull, Unreachable
+from foveate.app.storage.files import DiskFull, Unreachable, disk_errors
 from foveate.core.errors import InvalidInput, Unavailable
 
 FILE_NAME = "foveate.sqlite"
@@ -30,6 +33,7 @@ SERVER_TIMEOUTS = (
     "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_user_timeout = 30000"
 )
 MIN_PGVECTOR = (0, 8)  # which brought iterative scans
+PGVECTOR_VERSION = sa.text("SELECT extversion FROM pg_extension WHERE extname = 'vector'")
 MAX_PARAMETERS = 1000  # in one statement; far below what either database takes
 
 T = TypeVar("T")
@@ -39,15 +43,50 @@ def chunks(items: Sequence[T]) -> Iterator[Sequence[T]]:
     return (items[i : i + MAX_PARAMETERS] for i in range(0, len(items), MAX_PARAMETERS))
 
 
+@contextmanager
+def setting_up(what: str) -> Iterator[None]:
+    """Explains a damaged file, or too few rights."""
+    try:
+        yield
+    except sa.exc.DBAPIError as error:
+        raise Unavailable(f"{what} cannot be set up: {_cause(error)}.") from error
+
+
+def is_writable(data_dir: Path) -> bool:
+    """Whether SQLite can be opened in this folder."""
+    path = data_dir / FILE_NAME
+    files = (path, path.with_suffix(".lock"))
+    return all(os.access(each, os.W_OK) for each in (data_dir, *files) if each.exists())
+
+
+def copy_sqlite(source_dir: Path, target_dir: Path) -> None:
+    """Copy one moment of the database in a folder that this process cannot write to."""
+    source, target = source_dir / FILE_NAME, target_dir / FILE_NAME
+    with disk_errors(), _explained():
+        if source.with_name(f"{FILE_NAME}-shm").exists():  # a server may be writing, through another mount
+            with (
+                closing(sqlite3.connect(f"{source.as_uri()}?mode=ro", uri=True)) as reader,
+                closing(sqlite3.connect(target)) as writer,
+            ):
+                reader.backup(writer)
+        else:
+            for name in (FILE_NAME, f"{FILE_NAME}-wal"):
+                if (source_dir / name).exists():
+                    shutil.copyfile(source_dir / name, target_dir / name)
+
+
 class Database:
     def __init__(self, url: str | None, data_dir: Path) -> None:
         self.embedded = url is None
-        try:
+        if self.embedded and not is_writable(data_dir):
+            raise Unavailable(
+                f"The data folder {data_dir} is read-only. "
+                "Make it writable, or copy it into a new one with `foveate restore`."
+            )
+        with setting_up("The database"):
             self.engine = _sqlite(data_dir / FILE_NAME) if url is None else _postgresql(url)
             self._migrate()
             self._require_pgvector()
-        except sa.exc.DBAPIError as error:  # a damaged file, no pgvector, or too few rights
-            raise Unavailable(f"The database cannot be set up: {_cause(error)}.") from error
 
     def _migrate(self) -> None:
         with self.reading() as connection:
@@ -55,13 +94,26 @@ class Database:
         if not current:
             with self.writing() as connection:
                 self.lock(connection, ["migration"])  # several processes may start at once
+                self._install_pgvector(connection)
                 migrations.upgrade(connection)
+
+    def _install_pgvector(self, connection: sa.Connection) -> None:
+        # Not with IF NOT EXISTS, which Azure refuses to all but administrators although it would do nothing.
+        if self.embedded or connection.scalar(PGVECTOR_VERSION):
+            return
+        try:
+            connection.exec_driver_sql("CREATE EXTENSION vector")
+        except sa.exc.DBAPIError as error:
+            raise Unavailable(
+                f"The database lacks pgvector, and Foveate cannot add it: {_cause(error)}. "
+                "Have an administrator run CREATE EXTENSION vector in it."
+            ) from error
 
     def _require_pgvector(self) -> None:
         if self.embedded:
             return
         with self.reading() as connection:
-            found = connection.scalar(sa.text("SELECT extversion FROM pg_extension WHERE extname = 'vector'"))
+            found = connection.scalar(PGVECTOR_VERSION)
         if tuple(map(int, found.split(".")[:2])) < MIN_PGVECTOR:
             raise Unavailable(
                 f"The database has pgvector {found}, and search needs {MIN_PGVECTOR[0]}.{MIN_PGVECTOR[1]}. "
@@ -102,6 +154,12 @@ class Database:
     def insert(self, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
         """An insert that takes `on_conflict_do_nothing` and `on_conflict_do_update`."""
         return sqlite.insert(table) if self.embedded else postgresql.insert(table)
+
+    def clock(self) -> sa.ColumnElement[int]:
+        """Unix milliseconds by the database's own clock, which is the same for every machine."""
+        if self.embedded:
+            return sa.literal(int(time.time() * 1000), sa.BigInteger)
+        return sa.cast(sa.extract("epoch", sa.func.clock_timestamp()) * 1000, sa.BigInteger)
 
     def shrink(self) -> None:
         """After a large deletion, give back the space of SQLite's log, unless a reader still needs it."""

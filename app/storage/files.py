@@ -47,12 +47,15 @@ def require_space(folder: Path, needed: int) -> None:
 
 class Files(Protocol):
     def put(self, key: str, content: Content) -> None:
-        """Store a file durably. A `Path` may be moved."""
+        """Store a file durably. A `Path` is left in place, and must not be written to afterwards."""
 
     def get(self, key: str) -> bytes: ...
 
     def path(self, key: str, scratch: Path) -> Path:
         """The file on this machine, downloaded into `scratch` if need be."""
+
+    def hold(self, key: str, scratch: Path) -> Path:
+        """The file in `scratch`, where it stays although the key is deleted."""
 
     def delete(self, keys: Sequence[str]) -> None:
         """Keys that are gone already are no error."""
@@ -62,16 +65,15 @@ class Folder:
     """`reserve` bytes are left free, because SQLite needs room even to record a deletion."""
 
     def __init__(self, root: Path, reserve: int) -> None:
-        root.mkdir(exist_ok=True)
         self._root, self._reserve = root, reserve
 
     def put(self, key: str, content: Content) -> None:
         path = self._place(key)
-        require_space(self._root, self._reserve + (len(content) if isinstance(content, bytes) else 0))
         with disk_errors():
             path.parent.mkdir(parents=True, exist_ok=True)
+            require_space(self._root, self._reserve + (len(content) if isinstance(content, bytes) else 0))
             if isinstance(content, Path):
-                shutil.move(content, path)
+                _link_or_copy(content, path)
             with path.open("wb" if isinstance(content, bytes) else "ab") as file:
                 file.write(content if isinstance(content, bytes) else b"")
                 file.flush()
@@ -88,6 +90,15 @@ class Folder:
             raise Missing
         return path
 
+    def hold(self, key: str, scratch: Path) -> Path:
+        scratch.mkdir(parents=True, exist_ok=True)
+        try:
+            with disk_errors():
+                _link_or_copy(self._place(key), held := scratch / key.replace("/", "-"))
+        except FileNotFoundError:
+            raise Missing from None
+        return held
+
     def delete(self, keys: Sequence[str]) -> None:
         for key in keys:
             self._place(key).unlink(missing_ok=True)
@@ -95,3 +106,12 @@ class Folder:
     def _place(self, key: str) -> Path:
         kind, _, name = key.partition("/")
         return self._root / f"{kind}/{name[:1]}/{name}"
+
+
+def _link_or_copy(source: Path, target: Path) -> None:
+    try:
+        target.hardlink_to(source)
+    except FileExistsError:
+        pass  # a key's content never changes
+    except OSError:  # another disk, or a file system without hard links
+        shutil.copyfile(source, target)

@@ -5,9 +5,10 @@ when a search would return them, and are dropped when the matrix next has to mov
 """
 
 import threading
+from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import partial
 
 import numpy as np
 import sqlalchemy as sa
@@ -15,10 +16,11 @@ from numpy.typing import NDArray
 
 from foveate.app.storage.database import chunks
 from foveate.app.storage.tables import Row, images, vectors
-from foveate.app.storage.vectors import Neighbour, tagged
+from foveate.app.storage.vectors import Neighbour, Scorer, tagged
 from foveate.core.arrays import Floats, Indices
 
-COLLECTIONS_KEPT = 8
+MIN_CHARGE = 4096  # bytes that even an empty collection counts for
+MAX_CHARGE_FRACTION = 0.75  # of the cache, so that small collections never push out one that alone fills it
 ROWS_AT_ONCE = 4096
 GROWTH = 1.5
 
@@ -48,6 +50,11 @@ class Matrix:
         self._rows = np.empty((0, dimensions), np.float32)
         self._owners = np.empty(0, np.int64)
         self._snapshot: Snapshot | None = None
+
+    @property
+    def nbytes(self) -> int:
+        """Without the room to grow in, which takes no memory until it is written."""
+        return self._rows[: len(self._owners)].nbytes
 
     def current(self, connection: sa.Connection) -> Snapshot:
         with self._lock:
@@ -79,28 +86,30 @@ class Matrix:
         self._owners = np.append(self._owners, [row.number for row in rows])
 
 
-class MatrixIndex:
-    def __init__(self) -> None:
-        self._matrix = lru_cache(COLLECTIONS_KEPT)(Matrix)
+class Scan:
+    """One query's score for every vector of a matrix. Calling it gives the `Ranking`."""
 
-    def create(self, connection: sa.Connection, collection: Row) -> None:
-        """The first search makes the matrix."""
+    def __init__(self, matrix: Matrix, known: Snapshot, query: Floats) -> None:
+        self._matrix, self._known, self._query = matrix, known, query
+        self._scores = self._best = known.matrix @ query
+        if len(self._scores) > len(known.numbers):
+            self._best = np.maximum.reduceat(self._scores, known.bounds[:-1])
 
-    def drop(self, connection: sa.Connection, collection: Row) -> None:
-        self._matrix.cache_clear()
+    def __call__(self, connection: sa.Connection, count: int, required: Sequence[str]) -> list[Neighbour]:
+        found, met_deleted = self._rank(connection, count, required)
+        # An image that seems deleted may have been replaced while the query waited for a core.
+        if met_deleted and (now := self._matrix.current(connection)) is not self._known:
+            found, _ = Scan(self._matrix, now, self._query)._rank(connection, count, required)
+        return found
 
-    def nearest(
-        self, connection: sa.Connection, collection: Row, query: Floats, count: int, required: Sequence[str]
-    ) -> list[Neighbour]:
-        known = self._matrix(collection.id, collection.dimensions).current(connection)
-        if not len(known.numbers):
-            return []
-        scores = known.matrix @ query
-        best = scores if len(scores) == len(known.numbers) else np.maximum.reduceat(scores, known.bounds[:-1])
+    def _rank(
+        self, connection: sa.Connection, count: int, required: Sequence[str]
+    ) -> tuple[list[Neighbour], bool]:
+        known = self._known
         excluded = known.deleted
         if required:
             excluded = excluded | ~np.isin(known.numbers, _integers(connection, tagged(required)))
-        candidates = np.where(excluded, -np.inf, best)
+        candidates = np.where(excluded, -np.inf, self._best)
         wanted = count
         while True:
             top = _highest(candidates, wanted)
@@ -109,18 +118,51 @@ class MatrixIndex:
                 n for part in chunks(numbers.tolist()) for n in connection.scalars(_ALIVE, {"numbers": part})
             ]
             if len(alive) == len(top):
-                break
+                return [self._neighbour(i) for i in top[:count]], wanted > count
             gone = top[~np.isin(numbers, alive)]
             known.deleted[gone], candidates[gone] = True, -np.inf
             wanted *= 2
-        return [
-            Neighbour(
-                int(known.numbers[i]),
-                int(scores[known.bounds[i] : known.bounds[i + 1]].argmax()),
-                float(best[i]),
-            )
-            for i in top[:count]
-        ]
+
+    def _neighbour(self, place: int) -> Neighbour:
+        start, stop = self._known.bounds[place : place + 2]
+        part = self._scores[start:stop].argmax()
+        return Neighbour(int(self._known.numbers[place]), int(part), float(self._best[place]))
+
+
+class MatrixIndex:
+    """Keeps the most recently searched collections' matrices, as far as `max_bytes` allows."""
+
+    def __init__(self, max_bytes: int) -> None:
+        self._max_bytes = max_bytes
+        self._lock = threading.Lock()
+        self._matrices: OrderedDict[str, Matrix] = OrderedDict()
+
+    def create(self, connection: sa.Connection, collection: Row) -> None:
+        """The first search makes the matrix."""
+
+    def drop(self, connection: sa.Connection, collection: Row) -> None:
+        with self._lock:
+            self._matrices.pop(collection.id, None)
+
+    def scorer(self, connection: sa.Connection, collection: Row) -> Scorer:
+        with self._lock:
+            if is_new := collection.id not in self._matrices:
+                self._matrices[collection.id] = Matrix(collection.id, collection.dimensions)
+            self._matrices.move_to_end(collection.id)
+            matrix = self._matrices[collection.id]
+        before = matrix.nbytes
+        known = matrix.current(connection)
+        if is_new or matrix.nbytes > before:
+            self._evict()
+        return partial(Scan, matrix, known)
+
+    def _evict(self) -> None:
+        with self._lock:
+            ceiling = MAX_CHARGE_FRACTION * self._max_bytes
+            charges = {id: min(max(each.nbytes, MIN_CHARGE), ceiling) for id, each in self._matrices.items()}
+            total = sum(charges.values())
+            while total > self._max_bytes:
+                total -= charges[self._matrices.popitem(last=False)[0]]
 
 
 def _highest(scores: Floats, count: int) -> Indices:

@@ -1,12 +1,13 @@
 """Search on PostgreSQL: an HNSW index for each collection, or an exact scan where quick or needed."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import sqlalchemy as sa
 from pgvector.sqlalchemy import HALFVEC, VECTOR
 
 from foveate.app.storage.tables import Row, images, vectors
-from foveate.app.storage.vectors import Neighbour, tagged
+from foveate.app.storage.vectors import Neighbour, Scorer, tagged
 from foveate.core.arrays import Floats
 
 EXACT_UP_TO = 2000  # images; scanning this many costs about as much as a filtered walk of the graph
@@ -29,18 +30,22 @@ class PgvectorIndex:
         with connection.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as apart:
             apart.exec_driver_sql(f"DROP INDEX CONCURRENTLY IF EXISTS vectors_{collection.id}")
 
-    def nearest(
-        self, connection: sa.Connection, collection: Row, query: Floats, count: int, required: Sequence[str]
-    ) -> list[Neighbour]:
-        among = _candidates(collection, required)
-        few = sa.select(sa.func.count()).select_from(among.limit(EXACT_UP_TO + 1).subquery())
-        if count * ROWS_PER_IMAGE <= EXACT_UP_TO < connection.execute(few).scalar_one():
-            found = _ranked(
-                connection, _approximate(connection, collection, query, count, required), query, count
-            )
-            if len(found) == count:
-                return found
-        return exact(connection, collection, query, count, required)
+    def scorer(self, connection: sa.Connection, collection: Row) -> Scorer:
+        return lambda query: partial(_nearest, collection, query)  # the database does all the computing
+
+
+def _nearest(
+    collection: Row, query: Floats, connection: sa.Connection, count: int, required: Sequence[str]
+) -> list[Neighbour]:
+    among = _candidates(collection, required)
+    few = sa.select(sa.func.count()).select_from(among.limit(EXACT_UP_TO + 1).subquery())
+    if count * ROWS_PER_IMAGE <= EXACT_UP_TO < connection.execute(few).scalar_one():
+        found = _ranked(
+            connection, _approximate(connection, collection, query, count, required), query, count
+        )
+        if len(found) == count:
+            return found
+    return exact(connection, collection, query, count, required)
 
 
 def exact(

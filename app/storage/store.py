@@ -1,17 +1,18 @@
 """The database and the files together, kept in step through any crash.
 
 A file is listed in `loose_files` before it is written, and taken off that list by the transaction that
-refers to it. The transaction that drops the last reference lists it again. So a row never names a
-missing file, every stray file is found without a scan, and a file that the catalogue never knew is
-never touched.
+refers to it. The transaction that drops the last reference lists it again. The sweep marks a file as
+released before deleting it, and a released file cannot be claimed. So a row never names a missing file,
+every stray file is found without a scan, and a file that the catalogue never knew is never touched.
 """
 
 import logging
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import sqlalchemy as sa
 
@@ -19,16 +20,23 @@ from foveate.app.settings import Settings
 from foveate.app.storage.cache import Cache
 from foveate.app.storage.database import MAX_PARAMETERS, Database, chunks
 from foveate.app.storage.files import Content, Files, Folder
-from foveate.app.storage.tables import jobs, loose_files, new_id
+from foveate.app.storage.tables import loose_files, new_id
 from foveate.core.errors import Unavailable
 from foveate.core.progress import Progress, silent
 
 TRANSFERS = 8  # at once; a disk commits their syncs together, and a bucket hides their round trips
-WRITE_SECONDS = 3600  # how long a writer has to claim its files, before they count as abandoned
+WRITE_SECONDS = 3600  # how long a writer may stand still, before its files count as abandoned
+RENEW_SECONDS = WRITE_SECONDS / 4  # so that a few renewals may fail
+RELEASED = 0  # in place of a loose file's due time
 
 A = TypeVar("A")
 B = TypeVar("B")
 log = logging.getLogger(__name__)
+
+
+class Lapsed(Unavailable):
+    def __str__(self) -> str:
+        return "The work stood still for so long that its files were cleared away. Start it again."
 
 
 def transfer(move: Callable[[A], B], items: Sequence[A], progress: Progress, stage: str) -> list[B]:
@@ -49,9 +57,8 @@ def transfer(move: Callable[[A], B], items: Sequence[A], progress: Progress, sta
 class Store:
     def __init__(self, settings: Settings) -> None:
         self.cache = Cache(settings.data_dir)
-        self.files = _open_files(settings)
-        url = settings.database_url.get_secret_value() if settings.database_url else None
-        self.database = Database(url, settings.data_dir)
+        self.files = open_files(settings)
+        self.database = open_database(settings)
         self.reading = self.database.reading
 
     @contextmanager
@@ -69,73 +76,102 @@ class Store:
 
     @contextmanager
     def adding(
-        self,
-        kind: str,
-        sources: Sequence[Callable[[], Content]],
-        owner: str = "",
-        progress: Progress = silent,
+        self, kind: str, sources: Sequence[Callable[[], Content]], progress: Progress = silent
     ) -> Iterator[tuple[sa.Connection, list[str]]]:
-        """Write files, then open the transaction that must refer to their keys, or release them."""
-        keys = [f"{kind}/{new_id()}" for _ in sources]
-        self.announce(keys, owner)
-        try:
-            transfer(lambda i: self.files.put(keys[i], sources[i]()), range(len(keys)), progress, "storing")
-            with self.writing() as connection:
-                self.claim(connection, keys)
-                yield connection, keys
-        except BaseException:
-            # Only keys that are still loose: a commit may have gone through although its reply was lost.
-            with suppress(Unavailable), self.writing() as connection:
-                connection.info["released"] = True
-                for chunk in chunks(keys):
-                    unclaimed = loose_files.update().where(loose_files.c.file.in_(chunk))
-                    connection.execute(unclaimed.values(owner="", due=0))
-            raise
+        """Write files, then open the transaction that must refer to their keys, or release them.
 
-    def announce(self, keys: Sequence[str], owner: str = "", seconds: float = WRITE_SECONDS) -> None:
-        """List files that are about to be written. Unless claimed in time, they are deleted."""
-        if not keys:
-            return
-        with self.writing() as connection:
-            self._list_loose(connection, keys, owner, time.time() + seconds)
+        If the sweep takes the files first, as when the process is suspended, they are written again.
+        """
+        while True:
+            keys = [f"{kind}/{new_id()}" for _ in sources]
+            try:
+                with self.announced(keys):
+                    pairs = list(zip(keys, sources, strict=True))
+                    transfer(lambda pair: self.files.put(pair[0], pair[1]()), pairs, progress, "storing")
+                with self.writing() as connection:
+                    self.claim(connection, keys)
+                    yield connection, keys
+                return
+            except Lapsed:
+                with self.writing() as connection:
+                    self.release(connection, keys)  # some were written after the sweep had struck them off
+            except BaseException:
+                # Only keys that are still loose: a commit may have gone through although its reply was lost.
+                with suppress(Unavailable), self.writing() as connection:
+                    connection.info["released"] = True
+                    _reschedule(connection, keys, RELEASED)
+                raise
+
+    @contextmanager
+    def announced(self, keys: Sequence[str]) -> Iterator[None]:
+        """List files that are about to be written. Unless claimed soon after the block, they are deleted."""
+        done = threading.Event()
+
+        def renew() -> None:
+            while not done.wait(RENEW_SECONDS):
+                with suppress(Unavailable), self.writing() as connection:
+                    _reschedule(connection, keys, time.time() + WRITE_SECONDS)
+
+        if keys:
+            with self.writing() as connection:
+                self._list_loose(connection, keys, time.time() + WRITE_SECONDS)
+            threading.Thread(target=renew, name="renew", daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()
 
     def claim(self, connection: sa.Connection, keys: Sequence[str]) -> None:
+        """Take announced files off the list, or raise `Lapsed` if the sweep got to any of them first."""
         for chunk in chunks(keys):
-            connection.execute(loose_files.delete().where(loose_files.c.file.in_(chunk)))
+            if connection.execute(loose_files.delete().where(_claimable(chunk))).rowcount != len(chunk):
+                raise Lapsed
 
-    def release(self, connection: sa.Connection, keys: Sequence[str], owner: str = "") -> None:
-        """Have files deleted after this transaction, or once no job of `owner` could be reading them."""
+    def release(self, connection: sa.Connection, keys: Sequence[str]) -> None:
+        """Have files deleted after this transaction."""
         connection.info["released"] = True
-        self._list_loose(connection, keys, owner, 0)
-
-    def release_all(self, connection: sa.Connection, column: sa.Column[str], where: Any) -> None:
-        connection.info["released"] = True
-        listed = sa.select(column, sa.literal(""), sa.literal(0.0)).where(where)
-        connection.execute(loose_files.insert().from_select(["file", "owner", "due"], listed))
+        self._list_loose(connection, keys, RELEASED)
 
     def sweep(self) -> None:
         """Delete the loose files that are due."""
-        busy = sa.select(jobs.c.owner).where(jobs.c.state == "running")
-        due = sa.select(loose_files.c.file).where(
-            loose_files.c.due <= time.time(), loose_files.c.owner.not_in(busy)
-        )
+        due = loose_files.c.due <= time.time()
         while True:
             with self.reading() as connection:
-                keys = connection.scalars(due.limit(MAX_PARAMETERS)).all()
-            if not keys:
+                rows = connection.execute(loose_files.select().where(due).limit(MAX_PARAMETERS)).all()
+            if not rows:
                 return
-            self.files.delete(keys)
+            if abandoned := [row.file for row in rows if row.due != RELEASED]:
+                with self.database.writing() as connection:
+                    connection.execute(
+                        loose_files.update().where(_claimable(abandoned), due).values(due=RELEASED)
+                    )
+                continue  # with those that their writers did not claim or renew at the last moment
+            self.files.delete(keys := [row.file for row in rows])
             with self.database.writing() as connection:
-                self.claim(connection, keys)
+                connection.execute(loose_files.delete().where(loose_files.c.file.in_(keys)))
 
-    def _list_loose(self, connection: sa.Connection, keys: Sequence[str], owner: str, due: float) -> None:
+    def _list_loose(self, connection: sa.Connection, keys: Sequence[str], due: float) -> None:
         if keys:
-            listed = self.database.insert(loose_files).values(owner=owner, due=due)
+            listed = self.database.insert(loose_files).values(due=due)
             renewed = listed.on_conflict_do_update(index_elements=["file"], set_={"due": due})
             connection.execute(renewed, [{"file": key} for key in keys])
 
 
-def _open_files(settings: Settings) -> Files:
+def _claimable(keys: Sequence[str]) -> sa.ColumnElement[bool]:
+    return sa.and_(loose_files.c.file.in_(keys), loose_files.c.due != RELEASED)
+
+
+def _reschedule(connection: sa.Connection, keys: Sequence[str], due: float) -> None:
+    for chunk in chunks(keys):
+        connection.execute(loose_files.update().where(_claimable(chunk)).values(due=due))
+
+
+def open_database(settings: Settings) -> Database:
+    url = settings.database_url.get_secret_value() if settings.database_url else None
+    return Database(url, settings.data_dir)
+
+
+def open_files(settings: Settings) -> Files:
     if settings.storage_url is None:
         return Folder(settings.data_dir / "files", settings.min_free_bytes)
     from foveate.app.storage.bucket import Bucket  # obstore takes memory that one machine has no use for

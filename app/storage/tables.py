@@ -17,9 +17,16 @@ from foveate.core.arrays import Floats
 Serial = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 Row = sa.Row[*tuple[Any, ...]]
 
+TOMBSTONE = "~"  # begins the name of a model or collection that is being deleted, and no real name
+
 
 def new_id() -> str:
     return uuid.uuid4().hex
+
+
+def is_live(table: sa.Table) -> sa.ColumnElement[bool]:
+    """Leaves out the models or collections that are being deleted."""
+    return ~table.c.name.startswith(TOMBSTONE)
 
 
 class Embedding(sa.TypeDecorator[Floats]):
@@ -159,15 +166,17 @@ batches = sa.Table(
     _required("imported", sa.JSON),
 )
 
+# `beats` is the database's clock at a worker's last heartbeat, or 0 while it starts.
 workers = sa.Table(
     "workers", catalogue, _required("id", sa.Text, primary_key=True), _required("beats", sa.BigInteger)
 )
 
-# Files that no other row refers to, not yet or no longer. Each is deleted once `due`.
+# Files that no other row refers to, not yet or no longer. Each is deleted once `due`, and
+# can no longer be claimed once that is 0. `owner` is unused.
 loose_files = sa.Table(
     "loose_files",
     catalogue,
     _required("file", sa.Text, primary_key=True),
-    _required("owner", sa.Text),
+    _required("owner", sa.Text, default=""),
     _required("due", sa.Double, index=True),
 )

@@ -1,7 +1,7 @@
 """Finding the images whose vectors are nearest to a query, among those that carry some tags."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 import sqlalchemy as sa
@@ -18,6 +18,15 @@ class Neighbour(NamedTuple):
     score: float
 
 
+class Ranking(Protocol):
+    def __call__(self, connection: sa.Connection, count: int, required: Sequence[str]) -> list[Neighbour]:
+        """A query's best `count` images that have every `required` tag. Fewer only if there are no more."""
+
+
+Scorer = Callable[[Floats], Ranking]
+"""Does the part of a search that only computes. It waits for no lock, and reads nothing."""
+
+
 class VectorIndex(Protocol):
     """`collection` is a row of the table of collections."""
 
@@ -25,10 +34,8 @@ class VectorIndex(Protocol):
 
     def drop(self, connection: sa.Connection, collection: Row) -> None: ...
 
-    def nearest(
-        self, connection: sa.Connection, collection: Row, query: Floats, count: int, required: Sequence[str]
-    ) -> list[Neighbour]:
-        """The best `count` images that have every `required` tag. Fewer only if there are no more."""
+    def scorer(self, connection: sa.Connection, collection: Row) -> Scorer:
+        """Get ready to search a collection, which may mean loading its vectors."""
 
 
 def tag(collection_id: str, kind: str, text: str) -> str:

@@ -27,7 +27,12 @@ export async function attention(file, model, signal) {
 }
 
 export const models = {
-  list: async () => (await json("GET", "models")).models,
+  async list() {
+    for (const found = []; ;) {
+      const page = await json("GET", "models", { query: { offset: found.length } });
+      if (found.push(...page.models) >= page.total) return found;
+    }
+  },
   get: (name) => json("GET", path`models/${name}`),
   serve: (name, version) => json("PATCH", path`models/${name}`, { data: { version } }),
   train: (name, query) => json("POST", path`models/${name}/train`, { query }),

@@ -1,13 +1,16 @@
 import io
 import json
+import os
 from dataclasses import replace
 from urllib.parse import quote
 
 import pytest
+import sqlalchemy as sa
 from PIL import Image
 
 from foveate.app.jobs import tasks
 from foveate.app.services import indexing
+from foveate.core.errors import InvalidInput
 from tests import pictures
 from tests.service import SCENE, album, assert_tidy, photo, refused, stored_keys
 from tests.stand_in import quick_training
@@ -50,9 +53,13 @@ def test_changes_show_at_once_in_another_server(photos, open_api, backend):
 
 def test_ids_and_metadata_are_any_text(photos):
     metadata = {"note": "a\0b <i>", "止": [1, {"x": None}]}
-    for id in ("../../etc/x", "a b?#%.jpg", "止血钳", "search"):
+    for id in ("../../etc/x", "a b?#%.jpg", "止血钳", "search", "/a//b/", "a\nb", "a\r\n", "\u2028"):
         assert put(photos, id, photo(0), **metadata).json()["id"] == id
         assert photos.json(f"{PHOTOS}/images/{quote(id, safe='')}")["metadata"] == metadata
+        assert photos.delete(f"{PHOTOS}/images/{quote(id, safe='')}").status_code == 204
+    refused(put(photos, "\u0958" * 600, photo(0)), 400, "2000 bytes")  # twice as long once normalised
+    with pytest.raises(InvalidInput, match="Unicode"):
+        photos.installation.search.image("photos", os.fsdecode(b"\xff"))
     refused(put(photos, "a\0", photo(0)), 400, "null")
     for bad in ("[1]", "{", '{"a": NaN}', '{"a": 1e999}'):
         refused(photos.put(f"{PHOTOS}/images/x", content=photo(0), params={"metadata": bad}), 422, "metadata")
@@ -93,6 +100,44 @@ def test_a_region_searches_as_its_crop_does(photos):
     assert [id for id in found(photos, id="both", region="0,0,96,64") if id != "both"] == ["0", "1"]
     refused(photos.post(f"{PHOTOS}/search"), 400, "one of the two")
     refused(photos.post(f"{PHOTOS}/search?id=absent"), 404)
+
+
+def test_a_stored_id_searches_as_its_upload_does_and_so_finds_objects(photos):
+    crop = Image.open(io.BytesIO(SCENE)).crop((23, 17, 146, 139))
+    images = {"scene": SCENE, "clock": pictures.png(crop), "other": photo(0)}
+    for id, data in images.items():
+        put(photos, id, data)
+    for id, data in images.items():
+        by_id = photos.post(f"{PHOTOS}/search", params={"id": id}).json()
+        assert by_id == photos.post(f"{PHOTOS}/search", content=data).json()
+    itself, scene, _ = photos.post(f"{PHOTOS}/search?id=clock").json()["results"]
+    assert (itself["id"], scene["id"], scene["box"]["x_min"]) == ("clock", "scene", pytest.approx(23, abs=10))
+
+
+def test_an_import_ends_only_with_every_batch_and_counts_each_once(photos, monkeypatch):
+    monkeypatch.setattr(indexing, "BATCH", 2)
+    accepted = photos.post(f"{PHOTOS}/import", content=album(5))
+    id, save = accepted.json()["id"], photos.installation.indexing.save
+
+    def overtaken(*arguments):
+        monkeypatch.setattr(photos.installation.indexing, "save", save)
+        photos.tasks.attempt("index_part", id, 0)  # as a second worker would
+        return save(*arguments)
+
+    monkeypatch.setattr(tasks, "PART", 2)
+    monkeypatch.setattr(photos.installation.indexing, "save", overtaken)
+    photos.tasks.attempt("index_part", id, 0)
+    photos.tasks.attempt("finish_index", id)
+    imported = photos.json(f"/v1/jobs/{id}")["result"]["imported"]
+    assert (imported["images"], imported["replaced"], photos.json(PHOTOS)["images"]) == (5, 0, 5)
+    assert_tidy(photos.installation)
+
+
+def test_a_batch_that_the_database_refuses_fails_the_import(photos):
+    with photos.installation.store.writing() as connection:
+        connection.execute(sa.text("CREATE UNIQUE INDEX one_width ON images (width)"))
+    job = photos.finish(photos.post(f"{PHOTOS}/import", content=album(2)))
+    assert (job["state"], "IntegrityError" in job["error"]) == ("failed", True)
 
 
 def test_an_import_resumes_where_it_stopped_and_a_bad_file_fails_alone(photos, monkeypatch):

@@ -2,6 +2,7 @@ import io
 import json
 
 import numpy as np
+import pytest
 from PIL import Image
 
 from tests import pictures
@@ -111,3 +112,79 @@ def test_a_correction_keeps_the_outlines_of_the_boxes_that_it_leaves_alone(open_
     api.put(f"{EXAMPLES}/{example['id']}", json={"boxes": [moved | {"box": BOX}, kept | {"label": "bolt"}]})
     [stored] = api.installation.examples.load("tools", tmp_path)
     assert [len(outline) for outline in stored.outlines] == [0, 1]
+
+
+def test_lost_files_are_named_and_importing_again_repairs_them(api):
+    files = {f"nut/{i}.png": photo(i) for i in range(3)}
+    imported(api, files)
+    listed = {each["name"]: each for each in api.json(EXAMPLES)["examples"]}
+    lost, damaged = (listed[f"nut/{i}.png"]["original_url"].partition("/v1/")[2] for i in range(2))
+    api.installation.store.files.delete([lost])
+    api.installation.store.files.put(damaged, b"")
+    named = f"'nut/0.png' ({listed['nut/0.png']['id']})"
+    assert named in api.finish(api.post("/v1/models/tools/train"))["error"]
+    refused(api.get(f"{EXAMPLES}/export"), 409, named)
+    refused(api.put(f"{EXAMPLES}/{listed['nut/0.png']['id']}", json={"boxes": []}), 409, named)
+
+    assert imported(api, files)["replaced"] == 3
+    assert {e["name"]: api.get(e["original_url"]).content for e in api.json(EXAMPLES)["examples"]} == files
+    assert_tidy(api.installation)
+
+
+@pytest.fixture
+def deleted_during_saving(api, monkeypatch):
+    """`nut/0.png` is an example, and is deleted after the next saving has seen that it is there."""
+    imported(api, {"nut/0.png": photo(0)})
+    [example], store = api.json(EXAMPLES)["examples"], api.installation.store
+
+    def adding(kind, *arguments):
+        if kind == "pictures":
+            api.delete(f"{EXAMPLES}/{example['id']}").raise_for_status()
+            monkeypatch.setattr(store, "adding", plain)
+        return plain(kind, *arguments)
+
+    plain = store.adding
+    monkeypatch.setattr(store, "adding", adding)
+
+
+@pytest.mark.usefixtures("deleted_during_saving")
+def test_an_example_deleted_during_an_import_is_not_counted(api):
+    result = imported(api, {"nut/0.png": photo(0), "nut/1.png": photo(1)})
+    assert (result["images"], result["boxes"], result["replaced"]) == (1, 1, 0)
+    assert [each["file"] for each in result["skipped"]] == ["nut/0.png"]
+    assert api.json(EXAMPLES)["total"] == 1
+
+
+@pytest.mark.usefixtures("deleted_during_saving")
+def test_an_example_deleted_while_it_is_added_again_is_added(api):
+    added = api.post(EXAMPLES, content=photo(0), params={"label": "bolt"}).json()
+    assert api.get(added["original_url"]).content == photo(0)
+
+
+def test_an_example_deleted_while_they_are_loaded_is_left_out(api, tmp_path, monkeypatch):
+    imported(api, {"nut/0.png": photo(0)})
+    [example], files = api.json(EXAMPLES)["examples"], api.installation.store.files
+
+    def hold(*arguments):
+        api.installation.examples.delete("tools", example["id"])
+        return plain(*arguments)
+
+    plain = files.hold
+    monkeypatch.setattr(files, "hold", hold)
+    assert api.installation.examples.load("tools", tmp_path / "scratch") == []
+
+
+@pytest.mark.parametrize("file_name", [None, "boxes.json"])
+def test_more_boxes_than_the_limit_holds_are_refused_by_its_name(open_api, file_name):
+    form = {
+        "image": photo(0),
+        "boxes": (file_name, json.dumps([{"label": "thing" * 5, "box": BOX}] * 12_000)),
+    }
+    refused(open_api().post(EXAMPLES, files=form), 413, "FOVEATE_MAX_JSON_BYTES")
+    assert len(open_api(max_json_bytes="2MiB").post(EXAMPLES, files=form).json()["boxes"]) == 12_000
+
+
+def test_a_form_that_cannot_be_read_is_explained(open_api):
+    api, kind = open_api(), {"Content-Type": "multipart/form-data; boundary=b"}
+    refused(api.post(EXAMPLES, files={"image": photo(0)}, data={"label": ["a"] * 65}), 413, "64 fields")
+    refused(api.post(EXAMPLES, content=b"--b\r\n\r\nx\r\n--b--", headers=kind), 400, "malformed")

@@ -1,11 +1,13 @@
 import json
 import time
 
+import httpx
 import psycopg
 import pytest
 
 import foveate
 from foveate.app.services import registry
+from foveate.app.storage import tables
 from foveate.core.errors import InvalidInput
 from tests import pictures
 from tests.service import EXAMPLES, SCENE, assert_tidy, dataset, refused, stored_keys
@@ -213,6 +215,22 @@ def test_each_model_says_what_it_is_for(api):
     assert "real photos" in lines["common"]
     *others, last = api.json("/v1/models/tools")["labels"]
     assert lines["tools"] == f"Taught to find {', '.join(others)} and {last}."
+
+
+def test_the_list_is_paged_and_every_way_in_still_sees_every_model(api):
+    with api.installation.store.writing() as connection:
+        rows = [{"id": tables.new_id(), "name": f"d{i:03}", "last_version": 0} for i in range(120)]
+        connection.execute(tables.models.insert(), rows)
+    api.train("last")
+    names = sorted([*(row["name"] for row in rows), "last", *api.installation.registry.pretrained])
+    pages = [api.json("/v1/models"), api.json("/v1/models", offset=100)]
+    assert [(len(page["models"]), page["total"], page["default"]) for page in pages] == [
+        (count, len(names), "demo") for count in (100, len(names) - 100)
+    ]
+    assert [model["name"] for page in pages for model in page["models"]] == names
+    assert "last" in api.post("/v1/vision/custom/list").json()["models"]
+    forward = httpx.MockTransport(lambda request: httpx.Response(200, json=api.get(str(request.url)).json()))
+    assert [model.name for model in foveate.Client("http://localhost", transport=forward).models()] == names
 
 
 def test_another_server_follows_within_a_second_without_asking_on_each_request(

@@ -61,7 +61,7 @@ def test_a_large_collection_is_searched_through_its_graph(it):
         connection.exec_driver_sql("ANALYZE")
         for vector in vectors[:15]:  # the driver prepares a statement at its sixth use, and plans may change
             before = connection.scalar(scans)
-            assert it.index.nearest(connection, collection, vector, 10, [])[0].score > 0.999
+            assert it.index.scorer(connection, collection)(vector)(connection, 10, [])[0].score > 0.999
             assert connection.scalar(scans) > before
 
 
@@ -77,7 +77,7 @@ def test_deleting_a_collection_during_a_backup_holds_up_no_search(it):
             assert not deleting.done()
         with it.store.reading() as connection:
             connection.exec_driver_sql("SET LOCAL lock_timeout = '2s'")
-            assert len(it.index.nearest(connection, kept, vector[0], 1, [])) == 1
+            assert len(it.index.scorer(connection, kept)(vector[0])(connection, 1, [])) == 1
     deleting.result()
     with it.store.reading() as connection:
         hnsw = "SELECT indexname FROM pg_indexes WHERE indexdef ~ 'hnsw'"

@@ -1,8 +1,11 @@
 import numpy as np
 import pytest
+import sqlalchemy as sa
 
 from benchmarks.service.vectors import fill
 from foveate.app.schemas import SearchQuery
+from foveate.app.services.installation import Installation
+from foveate.app.settings import Settings
 from foveate.app.storage import matrix_index, pgvector_index
 
 DIMENSIONS = 16
@@ -70,3 +73,36 @@ def test_a_large_collection_keeps_its_recall_under_any_filter(open_installation,
             assert len(results) == 10
             hits += len({int(each.id) for each in results} & set(best))
         assert hits >= 95
+
+
+def test_the_matrices_are_bounded_by_bytes_and_a_large_one_outlasts_small_ones(tmp_path):
+    def loads(collection):
+        """Whether a search reads its vectors from the first one on."""
+        with it.store.reading() as connection:
+            afters = []
+            sa.event.listen(
+                connection, "before_execute", lambda _, __, ___, given, ____: afters.append(given)
+            )
+            it.index.scorer(connection, collection)
+        return afters[0]["after"] == 0
+
+    def made(name, kilobytes):
+        return fill(it, name, {str(i): np.ones((1, 256), np.float32) for i in range(kilobytes)})
+
+    with Installation(Settings(data_dir=tmp_path, max_vector_bytes="400KiB")) as it:
+        large, small = made("large", 500), [made(f"small{i}", 8) for i in range(12)]
+        assert all(map(loads, [large, *small]))
+        it.collections.delete(small.pop().name)
+        assert not any(map(loads, [large, *small]))
+        assert loads(made("medium", 200))
+        assert not any(map(loads, small))
+        assert loads(large)
+
+
+def test_an_image_replaced_during_a_search_is_still_found(open_installation):
+    it, vector = open_installation(), np.eye(1, DIMENSIONS, dtype=np.float32)
+    collection = fill(it, "c", {"a": vector})
+    with it.store.reading() as connection:
+        ranking = it.index.scorer(connection, collection)(vector[0])
+    fill(it, "c", {"a": vector})
+    assert [each.id for each in it.search.results(collection, ranking, SearchQuery()).results] == ["a"]

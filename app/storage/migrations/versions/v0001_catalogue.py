@@ -76,8 +76,6 @@ TYPES = {
 
 def upgrade() -> None:
     dialect = op.get_bind().dialect.name
-    if dialect == "postgresql":
-        op.execute("CREATE EXTENSION IF NOT EXISTS vector")
     for statement in SCHEMA.format(**TYPES[dialect]).split(";"):
         op.execute(statement)
     op.execute(sa.text("INSERT INTO installation VALUES (:secret)").bindparams(secret=secrets.token_hex(32)))
