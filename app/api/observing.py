@@ -12,7 +12,6 @@ from contextvars import Context
 from functools import cache
 from typing import get_args
 
-import sqlalchemy as sa
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
@@ -23,9 +22,9 @@ from foveate.app.api.access import header
 from foveate.app.api.errors import refusal
 from foveate.app.api.pool import Pool
 from foveate.app.api.shedding import SHED
+from foveate.app.jobs.heartbeat import count_workers
 from foveate.app.schemas.jobs import State
 from foveate.app.services.installation import Installation
-from foveate.app.storage.tables import workers
 from foveate.core.errors import Unavailable
 
 BUCKETS = (0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
@@ -67,9 +66,8 @@ class Metrics(Collector):
             for state in get_args(State):
                 jobs.add_metric([state], counts.get(state, 0))
             yield jobs
-            with self._installation.store.reading() as connection:
-                count = connection.execute(sa.select(sa.func.count()).select_from(workers)).scalar_one()
-            yield GaugeMetricFamily("foveate_workers", "Workers not known to be dead", count)
+            count = count_workers(self._installation.settings, self._installation.store.database)
+            yield GaugeMetricFamily("foveate_workers", "Workers that are running", count)
 
 
 class Observed:

@@ -2,12 +2,12 @@
 
 import logging
 
-import sqlalchemy as sa
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from foveate.app.api.context import context, services
+from foveate.app.jobs.heartbeat import count_workers
 from foveate.core.errors import Unavailable
 
 router = APIRouter(tags=["Status"])
@@ -21,13 +21,19 @@ async def health() -> dict[str, str]:
 
 @router.get("/ready")
 def ready(request: Request) -> dict[str, str]:
-    """Answers once the pretrained models are loaded, and as long as the database does."""
+    """Answers once the pretrained models are loaded, and as long as the database does.
+
+    It fails too while the server's own worker cannot start, unless another worker runs the jobs.
+    """
+    installation = services(request)
     try:
-        with services(request).store.reading() as connection:
-            connection.execute(sa.select(1))
+        workers = count_workers(installation.settings, installation.store.database)
     except Unavailable as error:  # its words may name hosts and roles, and this route needs no key
         logging.getLogger(__name__).warning("%s", error)
         raise Unavailable("The database does not answer. The server's log has more.") from error
+    failed = getattr(request.app.state, "worker_failed", None)  # only `foveate serve` has a worker
+    if failed and failed.is_set() and not workers:
+        raise Unavailable("The worker cannot start, so no job runs. The server's log has more.")
     return {"status": "ok"}
 
 

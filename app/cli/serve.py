@@ -29,7 +29,8 @@ def serve(
             from foveate.app.main import create_app
 
             app = create_app(settings)
-        with supervised_worker() if worker else nullcontext():
+        with supervised_worker() if worker else nullcontext() as failed:
+            app.state.worker_failed = failed
             server.run(app, listener, settings)
 
 

@@ -1,7 +1,7 @@
 """Which workers are alive. DBOS itself would let a dead worker's job wait for ever.
 
-Each worker counts up in its own row, and the others watch for counts that stand still. No two
-machines' clocks are compared.
+Each worker stamps its own row with the database's clock, and the others watch for stamps that stand
+still. No two machines' clocks are compared.
 """
 
 from collections.abc import Collection
@@ -16,6 +16,14 @@ from foveate.app.storage.database import Database
 from foveate.app.storage.tables import new_id, workers
 
 BEATS_PER_TIMEOUT = 6
+STARTING = sa.literal(0)
+
+
+def count_workers(settings: Settings, database: Database) -> int:
+    """Those that have started and have beaten lately. A dead one keeps its row until another notices."""
+    lately = workers.c.beats > database.clock() - round(settings.worker_timeout_seconds * 1000)
+    with database.reading() as connection:
+        return connection.execute(sa.select(sa.func.count()).where(lately)).scalar_one()
 
 
 class Heartbeat:
@@ -23,13 +31,14 @@ class Heartbeat:
         self.id = new_id()
         self.interval = settings.worker_timeout_seconds / BEATS_PER_TIMEOUT
         self._database = database
+        self._beats = 0
         self._seen: dict[str, tuple[int, int]] = {}
         self._holder = cache_dir(settings.data_dir) / "worker.id"
         self._seat = FileLock(self._holder.with_suffix(".lock"), blocking=False, thread_local=False)
 
     def join(self) -> None:
         """Whoever held this data folder's seat before is certainly dead, so its jobs need not wait."""
-        self.beat()
+        self._stamp(STARTING)
         with suppress(Timeout):
             self._seat.acquire()
             with suppress(OSError):  # the first start, or a full disk
@@ -38,27 +47,29 @@ class Heartbeat:
                 self._holder.write_text(self.id)
 
     def beat(self) -> None:
-        row = self._database.insert(workers).values(id=self.id, beats=0)
-        with self._database.writing() as connection:
-            connection.execute(
-                row.on_conflict_do_update(index_elements=["id"], set_={"beats": workers.c.beats + 1})
-            )
+        self._stamp(self._database.clock())
+        self._beats += 1
 
     def leave(self) -> None:
         self._remove([self.id])
 
     def alive(self) -> set[str]:
         with self._database.reading() as connection:
-            counts = dict(connection.execute(sa.select(workers.c.id, workers.c.beats)).all())
+            stamps = dict(connection.execute(sa.select(workers.c.id, workers.c.beats)).all())
         # Time is measured in this worker's own beats: if the database was down, nobody could beat.
-        now = counts.get(self.id, 0)
+        now = self._beats
         self._seen = {
-            id: self._seen[id] if id in self._seen and self._seen[id][0] == count else (count, now)
-            for id, count in counts.items()
+            id: self._seen[id] if id in self._seen and self._seen[id][0] == stamp else (stamp, now)
+            for id, stamp in stamps.items()
         }
         if silent := [id for id, (_, since) in self._seen.items() if now - since > BEATS_PER_TIMEOUT]:
             self._remove(silent)
-        return {self.id, *counts} - set(silent)
+        return {self.id, *stamps} - set(silent)
+
+    def _stamp(self, value: sa.ColumnElement[int]) -> None:
+        row = self._database.insert(workers).values(id=self.id, beats=value)
+        with self._database.writing() as connection:
+            connection.execute(row.on_conflict_do_update(index_elements=["id"], set_={"beats": value}))
 
     def _remove(self, ids: Collection[str]) -> None:
         with self._database.writing() as connection:

@@ -19,19 +19,22 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def supervised_worker() -> Iterator[None]:
-    """The worker reads its settings from the environment. It ends with the block, or with this process."""
-    stop = threading.Event()
-    thread = threading.Thread(target=_supervise, args=[stop], name="supervisor", daemon=True)
+def supervised_worker() -> Iterator[threading.Event]:
+    """The worker reads its settings from the environment. It ends with the block, or with this process.
+
+    The event is set while the latest worker to end did so with an error, as one does that cannot start.
+    """
+    stop, failed = threading.Event(), threading.Event()
+    thread = threading.Thread(target=_supervise, args=[stop, failed], name="supervisor", daemon=True)
     thread.start()
     try:
-        yield
+        yield failed
     finally:
         stop.set()
         thread.join()
 
 
-def _supervise(stop: threading.Event) -> None:
+def _supervise(stop: threading.Event, failed: threading.Event) -> None:
     pause = MIN_PAUSE
     while not stop.is_set():
         started = time.monotonic()
@@ -44,6 +47,10 @@ def _supervise(stop: threading.Event) -> None:
             except subprocess.TimeoutExpired:
                 worker.kill()
         if not stop.is_set():
+            if worker.returncode > 0:
+                failed.set()
+            else:
+                failed.clear()
             log.warning("the worker ended with status %s; starting another", worker.returncode)
             pause = MIN_PAUSE if time.monotonic() - started > STEADY_SECONDS else min(pause * 2, MAX_PAUSE)
             stop.wait(pause)

@@ -43,8 +43,9 @@ class Worker:
 
     def start(self) -> None:
         self._heartbeat.join()
-        _repeat(self._heartbeat.beat, lambda: time.sleep(self._heartbeat.interval))
         self._workflows.launch()
+        self._heartbeat.beat()
+        _repeat(self._heartbeat.beat, lambda: time.sleep(self._heartbeat.interval))
         _repeat(self._dispatch, lambda: time.sleep(DISPATCH_SECONDS))
         _repeat(self._rescue, lambda: time.sleep(RESCUE_SECONDS))
         _repeat(self._keep_house, lambda: self._untidy.wait(HOUSEKEEPING_SECONDS))
@@ -89,6 +90,7 @@ class Worker:
             store.cache.remove(owner)
         store.cache.remove_abandoned_spools()
         store.sweep()
+        self._it.deletion.resume()
         while pruned := self._it.jobs.prune(time.time() - self._it.settings.keep_jobs_days * DAY):
             self._workflows.forget(pruned)
         gc.collect()
@@ -101,15 +103,26 @@ def run(settings: Settings, *, supervised: bool = False) -> NoReturn:
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
     signal.signal(signal.SIGINT, signal.SIG_IGN if supervised else lambda *_: stop.set())
     if supervised:
-        threading.Thread(target=_watch_parent, args=[stop], daemon=True).start()
+        threading.Thread(target=_watch_parent, args=[_detach_stdin(), stop], daemon=True).start()
     worker = Worker(Installation(settings))
     worker.start()
     stop.wait()
     worker.exit()
 
 
-def _watch_parent(stop: threading.Event) -> None:
-    sys.stdin.read()
+def _detach_stdin() -> int:
+    """Move standard input to a descriptor of its own.
+
+    On Windows, SciPy's libraries touch standard input as they load, and hang while a thread is reading it.
+    """
+    pipe, null = os.dup(sys.stdin.fileno()), os.open(os.devnull, os.O_RDONLY)
+    os.dup2(null, sys.stdin.fileno())
+    os.close(null)
+    return pipe
+
+
+def _watch_parent(pipe: int, stop: threading.Event) -> None:
+    os.read(pipe, 1)  # the parent writes nothing
     stop.set()
 
 

@@ -1,7 +1,9 @@
 """Jobs as DBOS workflows. DBOS queues them, shares them among workers, and resumes them after a crash.
 
-A workflow has its job's id, so queueing a job twice is harmless. Stored workflows refer to the names
-and the order of the steps: change either only together with `VERSION`.
+A workflow's id follows from its job's, so queueing a job twice is harmless. Stored workflows refer to the
+names and the order of the steps: change either only together with `VERSION`. DBOS resumes no workflow of
+another version, so each version gives an unfinished job a workflow of its own, whose steps skip what the
+job's row shows as done.
 """
 
 import logging
@@ -10,13 +12,15 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+import sqlalchemy as sa
 from dbos import DBOS, DBOSPortableJSONSerializer, SetWorkflowID, StepOptions, WorkflowHandle, error
 
 from foveate.app.jobs.tasks import STEPS, Tasks
 from foveate.app.services.installation import Installation
+from foveate.app.storage.database import setting_up
 from foveate.app.storage.tables import Row
 
-VERSION = "1"  # by default a hash of the source, with which every upgrade would strand the running jobs
+VERSION = 1
 AT_ONCE = {"train": 1, "evaluate": 1, "import": 2, "relabel": 1, "index": 4, "part": 1}
 """A queue for each kind of job, and how many of them a worker runs at once. `index` only waits for parts."""
 PARTS_AHEAD = 32  # enough to keep many workers busy, and few enough to let another import take turns
@@ -29,6 +33,21 @@ KILLER = (
     "The job was given up, because its worker died each time that it ran. "
     "The usual cause is too little memory; the worker's log has more."
 )
+# DBOS's own schema where it can be had. Making one takes the right CREATE on the whole database, which the
+# catalogue does not need, so without that right DBOS's tables go beside the catalogue's, and stay there.
+SCHEMA = sa.text("""
+    SELECT CASE
+        WHEN to_regclass('dbos_migrations') IS NULL AND coalesce(
+            has_schema_privilege(to_regnamespace('dbos')::oid, 'USAGE'),
+            has_database_privilege(current_database(), 'CREATE')
+        ) THEN 'dbos'
+        ELSE current_schema()
+    END
+""")
+
+
+def workflow_id(job_id: str, version: int) -> str:
+    return job_id if version == 1 else f"{job_id}-v{version}"
 
 
 class Workflows:
@@ -58,18 +77,23 @@ class Workflows:
 
     def launch(self) -> None:
         logging.getLogger("dbos").addHandler(logging.NullHandler())  # or it would add a format of its own
+        database = self._installation.store.database
+        with database.reading() as connection:
+            schema = None if database.embedded else connection.scalar(SCHEMA)
         DBOS(
             config={
                 "name": "foveate",
-                "system_database_url": self._installation.store.database.engine.url.render_as_string(False),
-                "application_version": VERSION,
+                "system_database_url": database.engine.url.render_as_string(False),
+                "dbos_system_schema": schema,
+                "application_version": str(VERSION),
                 "executor_id": self._worker_id,
                 "serializer": DBOSPortableJSONSerializer(),  # the default is pickle
                 "sys_db_pool_size": 8,
                 "log_level": "WARNING",
             }
         )
-        DBOS.launch()
+        with setting_up("The queue of jobs"):
+            DBOS.launch()
         for name, count in AT_ONCE.items():
             DBOS.register_queue(name, worker_concurrency=count, polling_interval_sec=POLL_SECONDS)
 
@@ -77,7 +101,7 @@ class Workflows:
         """Queue the jobs whose turn has come."""
         for job in jobs:
             if job.id not in self._queued:
-                with SetWorkflowID(job.id):
+                with SetWorkflowID(workflow_id(job.id, VERSION)):
                     DBOS.enqueue_workflow(job.kind, self._job, job.id, job.kind)
         self._queued = {job.id for job in jobs}
         for kind in {job.kind for job in jobs if job.state == "queued"}:
@@ -86,7 +110,9 @@ class Workflows:
             DBOS.wake_queue("part")
 
     def busy_workers(self) -> set[str]:
-        running = DBOS.list_workflows(status="PENDING", load_input=False, load_output=False)
+        running = DBOS.list_workflows(
+            status="PENDING", app_version=str(VERSION), load_input=False, load_output=False
+        )
         return {workflow.executor_id for workflow in running if workflow.executor_id}
 
     def take_over(self, dead_workers: Sequence[str]) -> None:
@@ -108,14 +134,14 @@ class Workflows:
 
     def fail_abandoned(self) -> None:
         """End the jobs that DBOS will not run again."""
-        if self._queued:
-            ids = list(self._queued)
-            for workflow in DBOS.list_workflows(workflow_ids=ids, status=DEAD_ENDS, load_input=False):
+        if jobs := {workflow_id(id, VERSION): id for id in self._queued}:
+            for workflow in DBOS.list_workflows(workflow_ids=list(jobs), status=DEAD_ENDS, load_input=False):
                 cause = f"The job could not be completed: {str(workflow.error)[:300]}"
-                self._tasks.fail(workflow.workflow_id, cause if workflow.status == "ERROR" else KILLER)
+                self._tasks.fail(jobs[workflow.workflow_id], cause if workflow.status == "ERROR" else KILLER)
 
     def forget(self, job_ids: list[str]) -> None:
-        DBOS.delete_workflows(job_ids, delete_children=True)
+        for version in range(1, VERSION + 1):
+            DBOS.delete_workflows([workflow_id(id, version) for id in job_ids], delete_children=True)
 
     def _held(self) -> list[str]:
         held = DBOS.list_workflows(

@@ -1,15 +1,19 @@
 """What jobs expect of DBOS, in real workers."""
 
 import sqlite3
+import sys
 from contextlib import closing
 
 import psycopg
 import pytest
 
 from benchmarks.service.processes import Server, Worker, wait_for
-from tests.service import QUICK_TRAINING, cluster, dataset
+from foveate.app.storage.database import Database
+from foveate.app.storage.tables import new_id
+from foveate.core.errors import Unavailable
+from tests.service import QUICK_TRAINING, backend, cluster, dataset, refused
 
-__all__ = ["cluster"]
+__all__ = ["backend", "cluster"]
 pytestmark = pytest.mark.slow
 
 
@@ -65,3 +69,60 @@ def test_a_job_goes_on_after_dbos_could_not_write(tmp_path):
         for name in refusals:
             database.execute(f'DROP TRIGGER "{name}"')
         assert server.finish(accepted, 30)["state"] == "succeeded"
+
+
+def test_jobs_go_on_under_a_new_version_of_the_workflows(tmp_path, backend):
+    with Server(tmp_path, worker=False, **backend) as server:
+        with Worker(tmp_path, QUICK_TRAINING, **backend):
+            running = begin_training(server, 2000)
+            behind = server.http.post("/v1/models/tools/train")
+        upgraded = Worker(tmp_path, QUICK_TRAINING, **backend)
+        program = "import foveate.app.jobs.workflows as w, foveate.app.cli as c; w.VERSION += 1; c.main()"
+        upgraded.command = [sys.executable, "-P", "-c", program, "worker"]
+        with upgraded:
+            assert [server.finish(each, 60)["result"]["version"] for each in (running, behind)] == [1, 2]
+            assert "taking over" not in upgraded.log
+
+
+@pytest.fixture
+def restricted(cluster):
+    """A role that may create tables and nothing else, and an administrator's connection."""
+    role = f"r{new_id()}"
+    with psycopg.connect(cluster["database_url"], autocommit=True) as admin:
+        admin.execute(f"CREATE ROLE {role} LOGIN; GRANT CREATE ON SCHEMA public TO {role}")
+        admin.execute("CREATE EXTENSION vector")
+        yield cluster | {"database_url": cluster["database_url"].replace("//foveate@", f"//{role}@")}, admin
+
+
+def refuse(admin, command):
+    admin.execute(f"""
+        CREATE FUNCTION refuse() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'not you'; END $$;
+        CREATE EVENT TRIGGER refusal ON ddl_command_start WHEN TAG IN ('{command}') EXECUTE FUNCTION refuse()
+    """)
+
+
+def test_the_right_to_create_tables_is_enough(tmp_path, restricted):
+    settings, admin = restricted
+    refuse(admin, "CREATE EXTENSION")  # as Azure does, even with IF NOT EXISTS
+    with Server(tmp_path, QUICK_TRAINING, **settings) as server:
+        job = server.finish(server.http.post("/v1/models/tools/train", content=dataset()), 60)
+    assert job["state"] == "succeeded"
+
+
+def test_without_pgvector_an_administrator_is_asked_for(tmp_path, restricted):
+    settings, admin = restricted
+    admin.execute("DROP EXTENSION vector")
+    with pytest.raises(Unavailable, match="administrator run CREATE EXTENSION vector"):
+        Database(settings["database_url"], tmp_path)
+
+
+def test_a_server_whose_worker_cannot_start_is_not_ready(tmp_path, cluster):
+    with psycopg.connect(cluster["database_url"], autocommit=True) as admin:
+        refuse(admin, "CREATE SCHEMA")
+        with Server(tmp_path, **cluster) as server:
+            server.wait_for_line("(?s)queue of jobs cannot be set up: not you.*the worker ended")
+            refused(server.http.get("/ready"), 503, "worker cannot start")
+            assert "foveate_workers 0.0" in server.http.get("/metrics").text
+            admin.execute("DROP EVENT TRIGGER refusal")
+            server.wait_for_line("worker ready")
+            assert server.http.get("/ready").is_success
