@@ -6,7 +6,6 @@ name: foveate-cluster
 
 x-foveate: &foveate
   build: .
-  image: foveate
   environment:
     FOVEATE_API_KEY: ${FOVEATE_API_KEY:?set a key}
     FOVEATE_READ_KEY: ${FOVEATE_READ_KEY:-}

@@ -9,6 +9,7 @@ from contextlib import ExitStack
 
 import httpx
 import pytest
+import yaml
 
 from benchmarks.service.processes import Process, Server, Worker, wait_for
 from foveate.app.jobs.tasks import PART
@@ -91,6 +92,12 @@ def test_one_command_moves_a_data_folder_in_and_another_backs_it_up(tmp_path, cl
     for copy in (open_api(data_dir=tmp_path / "other", **cluster), open_api(data_dir=tmp_path / "backup")):
         assert copy.json("/v1/models/tools") == embedded.json("/v1/models/tools")
         assert copy.post("/v1/detect?model=tools", content=SCENE).is_success
+
+
+def test_no_two_services_build_one_tag():
+    services = yaml.safe_load((EXAMPLES.parent / "docker-compose.cluster.yml").read_text())["services"]
+    tags = [each.get("image", name) for name, each in services.items() if "build" in each]
+    assert len(set(tags)) == len(tags)
 
 
 def test_the_compose_file_is_valid_and_names_real_settings():
