@@ -1,6 +1,7 @@
 """The one decoder of image files, for training, detection and search alike."""
 
 import io
+import re
 import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -41,6 +42,14 @@ UPRIGHTING = {  # EXIF orientation: transpose, then mirror left to right, then t
     7: (True, True, True),
     8: (True, False, True),
 }
+VIDEO = re.compile(
+    rb"....ftyp(isom|iso\d|mp4\d|avc1|M4V.|qt  |3g|dash|XAVC|MSNV)"  # MP4 and QuickTime
+    rb"|....(moov|mdat|wide)"  # QuickTime from before `ftyp`
+    rb"|\x1a\x45\xdf\xa3"  # Matroska and WebM
+    rb"|RIFF....AVI |FLV\x01|\x30\x26\xb2\x75"  # AVI, Flash and Windows Media
+    rb"|\0\0\x01[\xba\xb3]|(....)?\x47(.{187}(....)?\x47){3}",  # MPEG's program and transport streams
+    re.DOTALL,
+)
 DAMAGED = "The image file is damaged or cut off. Save or send it again."
 DECODER_ERRORS = (
     OSError,
@@ -198,6 +207,11 @@ def _opened(data: bytes, max_pixels: int) -> Iterator[ImageFile.ImageFile]:
     except UnidentifiedImageError as error:
         if any(accepts and accepts(data[:16]) for _, accepts in map(Image.OPEN.__getitem__, FORMATS)):
             raise InvalidInput(DAMAGED) from error
+        if VIDEO.match(data):
+            raise UnsupportedFormat(
+                "This is a video, and Foveate reads still images. Send its frames, which "
+                "`ffmpeg -i VIDEO -vf fps=1 frame-%05d.jpg` writes."
+            ) from error
         raise UnsupportedFormat(
             "This is not a JPEG, PNG, WebP, AVIF, HEIC, TIFF, BMP or GIF image."
         ) from error

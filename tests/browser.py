@@ -48,7 +48,8 @@ def tab(browser, url, **options):
             faults.append(f"an outside request: {request.url}")
 
     def check_response(response):
-        if response.status >= 500 or (response.status == 404 and "/v1/" not in response.url):
+        failed = response.status >= 500 and "retry-after" not in response.headers
+        if failed or (response.status == 404 and "/v1/" not in response.url):
             faults.append(f"{response.status} for {response.url}")
 
     page.on("request", check_request)

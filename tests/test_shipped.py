@@ -1,7 +1,9 @@
+import numpy as np
 import pytest
+import skimage.data
 
 import foveate
-from benchmarks.shipped import classes, models
+from benchmarks.shipped import classes
 from foveate.core import boxes
 from tests.shipped import EXAMPLES, ROOT, true_objects
 
@@ -17,15 +19,51 @@ def test_demo_finds_exactly_the_objects_of_each_scene(name):
     assert overlaps.max(1).min() > 0.5
 
 
-@pytest.mark.parametrize(("name", "preset"), models.PRESETS.items())
-def test_each_model_has_ten_classes_and_a_card(name, preset):
-    model = foveate.load(name)
-    assert (model.preset, model.labels) == (preset, tuple(classes.DEMO))
-    assert f"| {model.evaluation.ap50:.2f} |" in (ROOT / "models" / f"{name}.md").read_text()
+def test_demo_has_ten_classes_and_its_scores_on_its_card():
+    model = foveate.load("demo")
+    assert (model.preset, model.labels) == ("fast", tuple(classes.DEMO))
+    assert f"| {model.evaluation.ap50:.2f} |" in (ROOT / "models" / "demo.md").read_text()
+
+
+def test_demo_paper_names_most_objects_of_its_scenes():
+    model, right = foveate.load("demo-paper"), []
+    for scene in EXAMPLES.glob("paper*.jpg"):
+        (labels, xyxy), result = true_objects(scene), model.detect(scene)
+        nearest = boxes.iou(boxes.as_boxes(xyxy), result.xyxy).argmax(1)
+        right += [result.detections[i].label == label for i, label in zip(nearest, labels, strict=True)]
+    assert len(right) == 16
+    assert sum(right) >= 10
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "surest"),
+    [
+        ("photo", {"person", "cell phone"}),
+        ("photo-2", {"potted plant"}),
+        ("photo-3", {"cup", "spoon", "dining table"}),
+    ],
+)
+def test_common_finds_the_things_in_each_photo(name, surest):
+    result = foveate.load("common").detect(EXAMPLES / f"{name}.jpg", min_confidence=0.75)
+    assert set(result.counts) == surest
+
+
+@pytest.mark.slow
+def test_common_names_a_whole_photo_and_finds_nothing_in_a_blank_one():
+    model = foveate.load("common")
+    assert model.classify(skimage.data.chelsea()).labels[0].label == "cat"
+    assert not model.detect(np.full((300, 400, 3), 128, np.uint8)).detections
+
+
+def test_the_page_has_the_same_samples():
+    samples = list((ROOT / "app/web/samples").iterdir())
+    assert len(samples) == 9
+    assert all(path.read_bytes() == (EXAMPLES / path.name).read_bytes() for path in samples)
 
 
 def test_the_models_are_small():
-    assert sum((ROOT / "models" / f"{name}.safetensors").stat().st_size for name in models.PRESETS) < 15e6
+    assert sum(path.stat().st_size for path in ROOT.glob("models/*.safetensors")) < 15e6
 
 
 def test_the_example_dataset_leaves_out_the_objects_of_the_scenes():

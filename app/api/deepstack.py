@@ -17,7 +17,6 @@ from foveate.app.schemas import DetectOptions
 from foveate.app.schemas.common import Reference, Reply, Share
 from foveate.app.services import detection
 
-MODEL = "common"  # its clients expect COCO's labels
 MIN_CONFIDENCE = 0.4  # DeepStack's default
 FORM = openapi.upload("image", min_confidence="From 0 to 1; 0.4 by default.", api_key="Either key.")
 
@@ -56,7 +55,7 @@ class ModelNames(Reply):
 @router.post("/detection", openapi_extra=FORM)
 async def deepstack_detection(request: Request, query: Annotated[DetectionQuery, Query()]) -> Predictions:
     """Detect COCO's classes, unless the query or the server names another `model`."""
-    return await _predict(request, query.model or services(request).settings.default_model or MODEL, query)
+    return await _predict(request, query.model or services(request).registry.photo_default, query)
 
 
 @router.post("/custom/list")

@@ -51,6 +51,8 @@ class ModelList(Reply):
     models: list[ModelInfo]
     default: str = Field("demo", examples=["demo"])
     """The model of a request that names none."""
+    photo_default: str = Field("common", examples=["common"])
+    """The same for the web page and for DeepStack's plain route."""
 
 
 class ModelChange(Options):

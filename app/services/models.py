@@ -36,7 +36,11 @@ class Models:
         for name in self._registry.pretrained:
             with suppress(Conflict):  # a damaged file must not hide the other models
                 found[name] = self.get(name)
-        return ModelList(models=[found[name] for name in sorted(found)], default=self._registry.default)
+        return ModelList(
+            models=[found[name] for name in sorted(found)],
+            default=self._registry.default,
+            photo_default=self._registry.photo_default,
+        )
 
     def get(self, name: str) -> ModelInfo:
         require_name(name)

@@ -30,8 +30,9 @@ from foveate.core.model import Model
 from foveate.core.pretrained import weights
 
 DEFAULT_MODEL = "demo"  # which needs no download
+PHOTO_MODEL = "common"
 # Shipped since after the first release, so a user's model may already have the name. Then theirs stays.
-YIELDING = ("common",)
+YIELDING = (PHOTO_MODEL,)
 FRESH_SECONDS = 1.0  # so a new version serves in every process within this time, and its loading
 OUTAGE_SECONDS = 10.0
 TRIAL_SIDE = 256
@@ -124,6 +125,7 @@ def no_such_model(name: str) -> NotFound:
 class Registry:
     def __init__(self, settings: Settings, store: Store) -> None:
         self.default = default_model(settings)
+        self.photo_default = settings.default_model or PHOTO_MODEL
         self.pretrained = find_pretrained(settings.models_dir)
         self._store = store
         for name in self._stored_among(YIELDING):

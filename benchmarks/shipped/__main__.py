@@ -2,27 +2,35 @@
 
 import argparse
 from collections.abc import Callable
-from functools import partial
+from pathlib import Path
 
-from benchmarks.shipped import drawings, encoders, models, primer, samples
+from benchmarks.shipped import common, demo, demo_paper, drawings, encoders, photos, primer, samples
 
 PARTS: dict[str, Callable[[], None]] = {
     "primer": primer.build,
     "primer-further": primer.build_further,
     "drawings": drawings.build,
     "examples": samples.write_all,
-    **{name: partial(models.build, name) for name in models.PRESETS},
+    "photos": photos.write_all,
+    "demo": demo.build,
+    "demo-paper": demo_paper.build,
+    "common": lambda: common.build(options.photos),
+    "readme": photos.illustrate,
     "encoders": encoders.build_all,
 }
 # The primer needs PyTorch, it and the drawings need Debian, and stored collections depend on the encoders.
-DEFAULT = ["examples", *models.PRESETS]
+DEFAULT = ["examples", "photos", "demo", "demo-paper", "readme"]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks.shipped", description=__doc__)
 parser.add_argument(
     "parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; by default {', '.join(DEFAULT)}"
 )
-parts = parser.parse_args().parts or DEFAULT
+parser.add_argument("--photos", type=Path, help="for common: a folder of everyday photos, with no labels")
+options = parser.parse_args()
+parts = options.parts or DEFAULT
 if unknown := set(parts) - set(PARTS):
     parser.error(f"there is no part {min(unknown)!r}; choose from {', '.join(PARTS)}")
+if "common" in parts and not options.photos:
+    parser.error("common needs --photos")
 for part in parts:
     PARTS[part]()

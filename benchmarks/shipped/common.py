@@ -28,7 +28,7 @@ from foveate.core.suppression import Suppression
 
 SIDE = 544  # DETR was trained on larger images, and loses small objects quickly below this
 TEACHER_SIDE = 704
-TEACHER_PROBABILITY = 0.9
+TEACHER_PROBABILITY = 0.7  # at 0.9 it leaves so many objects unlabelled that the confidences come out too low
 PHOTOS, RANGE_PHOTOS = 200, 32
 RANGE_SAMPLE = 20_000  # values of each activation, from each photo
 RANGE_PERCENTILES = 0.001, 99.999  # rarer values are clipped, which leaves finer steps for the rest

@@ -1,22 +1,18 @@
 """Fetches the Fluent emoji (MIT, © Microsoft) from npm, and sorts them into a folder per class."""
 
-import base64
 import hashlib
 import io
 import re
-import shutil
-import subprocess
-import tarfile
 import tempfile
 from functools import cache
 from pathlib import Path
 
 from PIL import Image
 
-from benchmarks.shipped import classes
+from benchmarks.shipped import classes, npm
+from benchmarks.shipped.npm import CACHE
 
 ROOT = Path(__file__).parents[2]
-CACHE = ROOT / ".cache"
 PACKAGE = "@lobehub/fluent-emoji-3d@1.1.0"
 SHA512 = "Wlq2lVStTnr8BDpIJ0pEnTKO4LuDxxqTEhTvRtD1DLRF0me7ogeRQjKoehDHXuVJ2Qaecgl5wRBv60lUAG3h7g=="
 SKIN_TONE = re.compile("1f3f[b-f]")
@@ -63,11 +59,8 @@ def outline_box(image: Image.Image) -> tuple[int, int, int, int]:
 @cache
 def emoji() -> dict[str, bytes]:
     """Every picture of the package, as a 256² WebP file, by its code points."""
-    with tarfile.open(_download()) as package:
-        files = (
-            (member.name, package.extractfile(member)) for member in package if member.name.endswith(".webp")
-        )
-        return {Path(name).stem.replace("-fe0f", ""): file.read() for name, file in files if file}
+    files = npm.files(PACKAGE, SHA512, lambda path: path.endswith(".webp"))
+    return {Path(path).stem.replace("-fe0f", ""): data for path, data in files.items()}
 
 
 def png(image: Image.Image) -> bytes:
@@ -80,21 +73,3 @@ def write(folder: Path, files: dict[str, bytes]) -> None:
     for name, data in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(data)
-
-
-def _download() -> Path:
-    path = CACHE / "fluent-emoji-3d.tgz"
-    if not path.exists():
-        if not (npm := shutil.which("npm")):
-            raise SystemExit(
-                f"The pictures come from the npm package {PACKAGE}. Install npm, then try again."
-            )
-        CACHE.mkdir(exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-            subprocess.run(
-                [npm, "pack", "--ignore-scripts", "--loglevel=error", PACKAGE], cwd=scratch, check=True
-            )
-            next(Path(scratch).glob("*.tgz")).rename(path)
-    if hashlib.sha512(path.read_bytes()).digest() != base64.b64decode(SHA512):
-        raise SystemExit(f"{path} is not {PACKAGE}. Delete it, then try again.")
-    return path

@@ -2,13 +2,13 @@
 
 import json
 import shutil
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
 
 import numpy as np
 from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 
 from benchmarks.shipped import classes, pictures
+from foveate.app.schemas import Box
 from foveate.core import boxes
 
 EXAMPLES = pictures.ROOT / "examples"
@@ -17,6 +17,7 @@ CUTOUT_SIDE = 128
 GAP = 14  # pixels between objects
 
 Ground = Callable[[np.random.Generator], Image.Image]
+Objects = Iterable[tuple[str, Iterable[float]]]
 
 
 def mottled(rng: np.random.Generator) -> Image.Image:
@@ -55,7 +56,6 @@ SETTINGS: dict[str, tuple[Ground, tuple[int, int]]] = {  # the ground, and the r
 
 
 def write_all() -> None:
-    """The page has copies of the scenes: a link would break when a folder is copied, and on Windows."""
     shutil.rmtree(EXAMPLES / "dataset", ignore_errors=True)
     taught = [
         (label, c)
@@ -65,22 +65,27 @@ def write_all() -> None:
     ]
     files = {f"dataset/{label}/{c}.png": pictures.png(pictures.cutout(c, CUTOUT_SIDE)) for label, c in taught}
     pictures.write(EXAMPLES, files)
-    SAMPLES.mkdir(parents=True, exist_ok=True)
     for seed, (name, codes) in enumerate(classes.SCENES.items()):
         ground, sides = SETTINGS[name]
         rng = np.random.default_rng(seed)
-        image, objects = compose(codes.split(), ground(rng), sides, rng)
-        path = EXAMPLES / f"{name}.jpg"
-        image.save(path, quality=92, subsampling=0)
-        if name.startswith("scene"):
-            shutil.copy(path, SAMPLES)
-        listed = ",\n  ".join(map(json.dumps, objects))
-        path.with_suffix(".json").write_text(f"[\n  {listed}\n]\n")
+        save(name, *compose(codes.split(), ground(rng), sides, rng), on_page=name.startswith("scene"))
+
+
+def save(
+    name: str, image: Image.Image, objects: Objects = (), *, quality: int = 92, on_page: bool = True
+) -> None:
+    """With its true objects, if they are known. The page has a copy, as a link would break on Windows."""
+    path = EXAMPLES / f"{name}.jpg"
+    image.save(path, quality=quality, subsampling=0)
+    if on_page:
+        shutil.copy(path, SAMPLES)
+    if listed := [json.dumps({"label": label, "box": Box.of(box).model_dump()}) for label, box in objects]:
+        path.with_suffix(".json").write_text("[\n  " + ",\n  ".join(listed) + "\n]\n")
 
 
 def compose(
     codes: list[str], ground: Image.Image, sides: tuple[int, int], rng: np.random.Generator
-) -> tuple[Image.Image, list[dict[str, Any]]]:
+) -> tuple[Image.Image, Objects]:
     """The objects, a little turned, at random places where none touches another; and their true boxes."""
     cutouts = []
     for code in codes:
@@ -88,12 +93,10 @@ def compose(
         turned = turned.crop(pictures.outline_box(turned))
         turned.thumbnail((int(rng.integers(*sides)),) * 2, Image.Resampling.LANCZOS)
         cutouts.append(turned)
-    objects = []
-    for code, cutout, box in zip(codes, cutouts, _places(cutouts, ground.size, rng), strict=True):
+    places = _places(cutouts, ground.size, rng)
+    for cutout, box in zip(cutouts, places, strict=True):
         ground.paste(cutout, (box[0], box[1]), cutout)
-        corners = dict(zip(("x_min", "y_min", "x_max", "y_max"), box, strict=True))
-        objects.append({"label": classes.LABEL_OF[code], "box": corners})
-    return ground, objects
+    return ground, [(classes.LABEL_OF[code], box) for code, box in zip(codes, places, strict=True)]
 
 
 def _places(cutouts: list[Image.Image], size: tuple[int, int], rng: np.random.Generator) -> list[list[int]]:

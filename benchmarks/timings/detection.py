@@ -15,7 +15,7 @@ from benchmarks.timings import clock, inputs
 from benchmarks.timings.report import Report
 from foveate.core import images, model_file
 
-SHIPPED = {"fast": "demo", "paper": "demo-paper"}
+SHIPPED = {"fast": "demo", "paper": "demo-paper", "common": "common"}
 BATCH, LONGEST_BATCH_SECONDS = 16, 3
 LONGEST_SECONDS = 2  # what takes longer is timed in Python alone
 
@@ -33,7 +33,7 @@ def in_the_page(folder: Path, report: Report) -> None:
     """From choosing a file to seeing its boxes, in Chromium."""
     with Server(folder / "page", worker=False) as server, sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        page.goto(server.url)
+        page.goto(f"{server.url}/#/try/demo")
         times = {path.name: clock.repeated(partial(_tried, page, path)) for path in inputs.written(folder)}
     report.times("`fast`, in the page", times)
 

@@ -167,3 +167,23 @@ def test_odd_sizes_decode(format, size):
 
 def test_encoding_keeps_the_channel_order():
     assert np.array_equal(Image.open(io.BytesIO(images.encode(RGB, "png"))), RGB)
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"),
+    [
+        ("a.mp4", "mp4v"),
+        ("a.mov", "mp4v"),
+        ("a.avi", "MJPG"),
+        ("a.mkv", "mp4v"),
+        ("a.ts", "mpg2"),
+        ("a.wmv", "WMV2"),
+    ],
+)
+def test_a_video_is_named_as_one(tmp_path, name, codec):
+    writer = cv2.VideoWriter(str(tmp_path / name), cv2.VideoWriter.fourcc(*codec), 25, (64, 48))
+    for shade in range(10):
+        writer.write(np.full((48, 64, 3), 20 * shade, np.uint8))
+    writer.release()
+    with pytest.raises(UnsupportedFormat, match="This is a video"):
+        images.decode((tmp_path / name).read_bytes())

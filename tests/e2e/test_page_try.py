@@ -10,7 +10,8 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from benchmarks.service.processes import Server
-from tests import pictures
+from foveate.core.pretrained.weights import DETR
+from tests import hub, pictures
 from tests.browser import (
     EXAMPLES,
     MARKUP,
@@ -34,7 +35,7 @@ SCENE = (EXAMPLES / "scene.jpg").read_bytes()
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("try"), worker=False) as server:
+    with Server(tmp_path_factory.mktemp("try"), worker=False, default_model="demo") as server:
         yield server
 
 
@@ -61,13 +62,45 @@ def test_it_opens_on_a_sample_with_the_boxes_that_the_api_gives(page, server):
     expect(page.locator(".figures")).to_contain_text("on the server")
 
 
+def test_each_model_comes_with_a_line_on_its_purpose_and_with_its_own_samples(page):
+    page.goto("/")
+    settled(page)
+    expect(page.locator(".settings")).to_contain_text("knows only emoji")
+    page.get_by_label("Model").select_option("demo-paper")
+    settled(page, "paper.jpg")
+    expect(page.locator(".settings")).to_contain_text("The 2018 paper's system")
+    press(page, "Sample 3")
+    settled(page, "paper-3.jpg")
+
+
+def test_by_default_photos_go_to_common_whose_download_shows(browser, tmp_path):
+    with (
+        hub.serving(DETR, DETR.fetch().read_bytes()) as slow,
+        Server(tmp_path, {"HF_ENDPOINT": slow.url}, worker=False, weights_dir=tmp_path / "weights") as server,
+        tab(browser, server.url) as page,
+    ):
+        slow.pause, slow.limit = 0, 50_000_000
+        page.goto("/")
+        expect(page.get_by_role("img", name="photo.jpg")).to_be_visible()
+        expect(page.locator("#toasts")).to_contain_text("50 of 167 MB")
+        slow.release()
+        expect(page.locator(".found .label")).to_have_text(["person", "cell phone"])
+        expect(page.locator("#toasts")).to_be_empty()
+
+        pick(page, "Choose an image", {"mine.jpg": (EXAMPLES / "photo-3.jpg").read_bytes()})
+        expect(page.locator(".found .label").first).to_have_text("cup")
+        page.get_by_label("Model").select_option("demo")
+        expect(page.locator(".findings")).not_to_contain_text("cup")
+        settled(page, "mine.jpg")
+
+
 def test_the_slider_hides_less_confident_boxes(page, server):
     page.goto("/#/try/demo-paper")  # its shares of six votes differ from window to window
-    frames = settled(page).locator(".frame")
-    every = detections(server, SCENE, "demo-paper")
+    frames = settled(page, "paper.jpg").locator(".frame")
+    every = detections(server, (EXAMPLES / "paper.jpg").read_bytes(), "demo-paper")
     expect(frames).to_have_count(len(every))
-    page.get_by_role("slider").fill("0.6")
-    sure = [each for each in every if each["confidence"] >= 0.6]
+    page.get_by_role("slider").fill("0.9")
+    sure = [each for each in every if each["confidence"] >= 0.9]
     assert len(sure) < len(every)
     expect(frames).to_have_count(len(sure))
 
@@ -112,7 +145,7 @@ def test_two_models_and_their_attention_stand_side_by_side(page, server):
     page.goto("/")
     page.get_by_role("switch", name="Compare two models").check()
     second = page.locator(".pane").last
-    expect(second.get_by_label("Model")).to_have_value("demo-paper")
+    second.get_by_label("Model").select_option("demo-paper")
     settled(page)
     expected = corners(detections(server, SCENE, "demo-paper"))
     assert shown_boxes(second.locator(".stage"), (512, 512)) == pytest.approx(expected, abs=0.5)

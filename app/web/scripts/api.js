@@ -28,6 +28,7 @@ export async function attention(file, model, signal) {
 
 export const models = {
   list: async () => (await json("GET", "models")).models,
+  photoDefault: async () => (await json("GET", "models")).photo_default,
   get: (name) => json("GET", path`models/${name}`),
   serve: (name, version) => json("PATCH", path`models/${name}`, { data: { version } }),
   train: (name, query) => json("POST", path`models/${name}/train`, { query }),

@@ -1,6 +1,7 @@
 // One request to the server: its key, its errors and its retries.
 
 import { askForKey, storedKey } from "./key.js";
+import { endDownloads, showDownload } from "./ui/downloads.js";
 
 const MAX_RETRIES = 3;
 const UNREACHABLE = "The server cannot be reached. Check that it is running, then try again.";
@@ -47,18 +48,25 @@ export function address(route, query = {}) {
 
 /** Resolves to the reply's body as a blob, and a way to read its headers. */
 export async function send(method, route, options = {}) {
-  for (let retries = 0; ;) {
-    const key = storedKey();
-    const reply = await exchange(method, address(route, options.query), key, options);
-    if (reply.status < 400) return { body: reply.response, header: (name) => reply.getResponseHeader(name) };
-    const problem = new Problem(reply.status, await detailOf(reply));
-    const pause = reply.getResponseHeader("Retry-After");
-    if (reply.status === 401) {
-      const reason = key ? "The server did not accept that key." : "This server needs a key.";
-      if (key === storedKey() && !(await askForKey(reason))) throw problem;
-    } else if (reply.status === 503 && pause && retries++ < MAX_RETRIES) {
-      await sleep(1000 * pause);
-    } else throw problem;
+  const request = Symbol();
+  try {
+    for (let retries = 0; ;) {
+      const key = storedKey();
+      const reply = await exchange(method, address(route, options.query), key, options);
+      const header = (name) => reply.getResponseHeader(name);
+      if (reply.status < 400) return { body: reply.response, header };
+      const { detail, download } = await problemOf(reply);
+      const problem = new Problem(reply.status, detail);
+      if (reply.status === 401) {
+        const reason = key ? "The server did not accept that key." : "This server needs a key.";
+        if (key === storedKey() && !(await askForKey(reason))) throw problem;
+      } else if (reply.status === 503 && header("Retry-After") && (download || retries++ < MAX_RETRIES)) {
+        if (download) showDownload(request, download); // the server itself gives up one that stands still
+        await sleep(1000 * header("Retry-After"));
+      } else throw problem;
+    }
+  } finally {
+    endDownloads(request);
   }
 }
 
@@ -76,6 +84,7 @@ function exchange(method, url, key, { body, data, signal, onProgress }) {
     const request = new XMLHttpRequest();
     request.open(method, url);
     request.responseType = "blob";
+    request.setRequestHeader("Prefer", "wait=1"); // for weights, so that their progress shows soon
     if (key) request.setRequestHeader("Authorization", `Bearer ${asUtf8(key)}`);
     if (data) request.setRequestHeader("Content-Type", "application/json");
     if (onProgress) request.upload.onprogress = (event) => onProgress(event.loaded / event.total);
@@ -91,10 +100,10 @@ function exchange(method, url, key, { body, data, signal, onProgress }) {
 
 const asUtf8 = (text) => String.fromCharCode(...new TextEncoder().encode(text));
 
-async function detailOf(reply) {
+async function problemOf(reply) {
   const fromFoveate = reply.getResponseHeader("Content-Type")?.includes("problem+json");
-  if (fromFoveate) return JSON.parse(await reply.response.text()).detail;
-  return `A proxy in front of the server answered ${reply.status} ${reply.statusText}.`;
+  if (fromFoveate) return JSON.parse(await reply.response.text());
+  return { detail: `A proxy in front of the server answered ${reply.status} ${reply.statusText}.` };
 }
 
 /** Hands out a signal for each new request, and aborts the one before: a late reply is never shown. */

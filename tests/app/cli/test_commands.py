@@ -151,3 +151,22 @@ def test_help_imports_nothing_heavy():
     ran = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
     assert imported & {"typer", "numpy", "pydantic", "httpx", "sqlalchemy", "rich.console"} == {"typer"}
+
+
+def test_download_fetches_the_weights_for_a_machine_with_no_network(local, tiny_common, tmp_path):
+    fetched = local("download")
+    assert (fetched.code, Path(fetched.out.strip()).is_relative_to(tmp_path)) == (0, True)
+    tiny_common.open = False
+    assert local("detect", SCENE, "--model", "common").lines[0]["counts"] == {"person": 1}
+    assert tiny_common.downloads == 1
+
+
+def test_a_download_that_fails_is_one_error(local, tiny_common):
+    tiny_common.open = False
+    ran = local("detect", "photos", "--model", "common")
+    assert (ran.code, ran.out, ran.err.count("could not be downloaded")) == (1, "", 1)
+
+
+def test_the_default_model_can_be_set(local, monkeypatch):
+    monkeypatch.setenv("FOVEATE_DEFAULT_MODEL", "demo-paper")
+    assert local("detect", SCENE).lines[0]["model"] == "demo-paper"

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 import skimage.data
 
+from foveate.app.services.registry import find_pretrained
+from foveate.core import boxes
 from foveate.core.pretrained import detr, dinov2
 from foveate.core.pretrained.weights import DINOV2
 
@@ -44,3 +46,11 @@ def test_detr_boxes_the_cup_the_spoon_and_the_table_as_the_reference_does():
     assert chances[best] == pytest.approx([0.9973, 0.9937, 0.9817], abs=1e-3)
     expected = [[94.3, 0.1, 336.9, 249.9], [245.4, 34.4, 345.2, 293.8], [0, 0, 447.9, 335.8]]
     assert xyxy[best] == pytest.approx(np.array(expected), abs=0.2)
+
+
+def test_detr_in_8_bits_sees_what_it_sees_in_floats():
+    ranges = find_pretrained(None)["common"].served.model.detector.attention.sensor.ranges
+    exact, quick = detr.network()(COFFEE), detr.network(ranges)(COFFEE)
+    sure = exact.objectness > 0.95
+    assert boxes.iou(exact.xyxy[sure], quick.xyxy[sure]).diagonal().min() > 0.9
+    assert quick.probabilities[sure] == pytest.approx(exact.probabilities[sure], abs=0.05)

@@ -4,10 +4,10 @@ import * as api from "../api.js";
 import { button, iconButton } from "../ui/controls.js";
 import { askFirst } from "../ui/dialogs.js";
 import { h } from "../ui/dom.js";
-import { sample, SAMPLES } from "../ui/files.js";
 import { Gallery, tile } from "../ui/gallery.js";
 import { emptyState } from "../ui/notices.js";
 import { thumbnail } from "../ui/pictures.js";
+import { PHOTOS, sample } from "../ui/samples.js";
 
 export class Results {
   #title = h("h2");
@@ -67,7 +67,7 @@ export class Results {
     if (filters.label || filters.where || (source && minScore.value)) {
       return emptyState("search", "No image matches", "Loosen the filters, or add more images.");
     }
-    const addSamples = async () => this.onAdd(await Promise.all(SAMPLES.map(sample)));
+    const addSamples = async () => this.onAdd(await Promise.all(PHOTOS.map(sample)));
     const text = "Drop images, a folder or a zip here.";
     return emptyState("image", "This collection is empty", text, button("Add the samples", addSamples));
   }

@@ -4,7 +4,7 @@ import * as api from "../api.js";
 import { latestOnly } from "../http.js";
 import { button, field, select } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
-import { failure } from "../ui/notices.js";
+import { failure, withCode } from "../ui/notices.js";
 import { labelChip, place, stage, thinTags } from "../ui/pictures.js";
 import { count, duration, percent } from "../ui/words.js";
 import { correct } from "./correction.js";
@@ -23,18 +23,19 @@ export class Pane {
   #table = h("div.light-table");
   #findings = h("div.card.findings");
   #level = h("output");
+  #purpose = h("span");
   #curl = curlPanel();
   #request = latestOnly();
   #answer = null;
   #minimum; // the model's exact threshold, which the slider would round, until the slider is moved
 
-  constructor(models, name, onChoose = () => {}) {
+  /** `onChoose(name)` must show something, when the user chooses another model. */
+  constructor(models, name, onChoose = () => this.show(this.subject, this.attending)) {
     this.models = models;
     this.chooser = select(models.flatMap(versionChoices), { value: name });
     this.chooser.onchange = () => {
-      this.#resetSlider();
+      this.#introduceModel();
       onChoose(this.model.name);
-      this.show(this.subject, this.attending);
     };
     this.slider = h("input", { type: "range", min: 0, max: 1, step: 0.01 });
     this.slider.oninput = () => {
@@ -43,9 +44,9 @@ export class Pane {
     };
     const confidence = field("Minimum confidence", this.slider);
     confidence.firstChild.append(this.#level);
-    const settings = h("div.card.settings", field("Model", this.chooser), confidence);
+    const settings = h("div.card.settings", field("Model", this.chooser, this.#purpose), confidence);
     this.element = h("article.pane", settings, this.#table, this.#findings);
-    this.#resetSlider();
+    this.#introduceModel();
   }
 
   get model() {
@@ -60,10 +61,13 @@ export class Pane {
     this.element.ariaBusy = "true";
     try {
       const picture = await subject.picture; // first, or its decoding would be part of the timing
+      if (signal.aborted) return;
+      const shown = stage(picture, subject.file.name);
+      if (!attending) fill(this.#table, shown); // the answer may have to wait for a download
       const result = await inTurn(() => api.detect(subject.file, { model, min_confidence: 0 }, signal));
       const maps = attending && (await inTurn(() => api.attention(subject.file, model, signal)));
       if (signal.aborted) return;
-      this.#answer = { picture, result, stage: stage(picture, subject.file.name) };
+      this.#answer = { picture, result, stage: shown };
       fill(this.#table, maps ? attentionFigure(maps) : this.#answer.stage);
     } catch (error) {
       if (signal.aborted) return;
@@ -73,7 +77,8 @@ export class Pane {
     this.element.ariaBusy = null;
   }
 
-  #resetSlider() {
+  #introduceModel() {
+    fill(this.#purpose, withCode(this.model.description));
     const number = Number(this.chooser.value.split("@")[1] ?? this.model.version);
     const { threshold } = this.model.versions.find(({ version }) => version === number);
     this.slider.value = this.#minimum = threshold;

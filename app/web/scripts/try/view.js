@@ -3,29 +3,57 @@
 import * as api from "../api.js";
 import { latestOnly } from "../http.js";
 import { toggle } from "../ui/controls.js";
-import { h } from "../ui/dom.js";
-import { acceptDrops, acceptPastes, pickButton, sample, SAMPLES } from "../ui/files.js";
+import { fill, h } from "../ui/dom.js";
+import { acceptDrops, acceptPastes, pickButton } from "../ui/files.js";
+import { sample, samplesFor } from "../ui/samples.js";
 import { Pane } from "./pane.js";
 
-const DEFAULT_MODEL = "demo";
-
-/** Outlives the view, so that a photo can be tried again after a visit to Teach. */
-let lastFile = null;
+/** The user's own image outlives the view, so that it can be tried again after a visit to Teach. */
+let ownFile = null;
 
 export async function tryView(name, signal) {
-  const models = (await api.models.list()).filter((model) => model.version);
+  const [listed, photoDefault] = await Promise.all([api.models.list(), api.models.photoDefault()]);
+  const models = listed.filter((model) => model.version);
   const names = models.map((model) => model.name);
-  const first = [name, DEFAULT_MODEL].find((each) => names.includes(each)) ?? names[0];
-  const remember = (chosen) => history.replaceState(null, "", `#/try/${chosen}`);
-  const panes = [new Pane(models, first, remember)];
+  const first = [name, photoDefault].find((each) => names.includes(each)) ?? names[0];
+  const panes = [new Pane(models, first, choose)];
   const board = h("div.panes", panes[0].element);
+  const samples = h("div.row");
   const previewRequest = latestOnly();
   let subject;
 
-  function open([file]) {
-    lastFile = file;
+  function open(file) {
     subject = { file, picture: api.preview(file, previewRequest()) };
     showAll();
+  }
+
+  function openOwn([file]) {
+    open((ownFile = file));
+  }
+
+  async function openSample(name) {
+    ownFile = null;
+    const file = await sample(name);
+    if (!ownFile) open(file);
+  }
+
+  /** A model comes with its samples. The user's own image stays. */
+  async function choose(model) {
+    history.replaceState(null, "", `#/try/${model}`);
+    const offered = offerSamples(model);
+    if (ownFile || offered.includes(subject.file.name)) panes[0].show(subject, attention.control.checked);
+    else await openSample(offered[0]);
+  }
+
+  function offerSamples(model) {
+    const thumbnail = (name, index) =>
+      h(
+        "button.sample",
+        { type: "button", onclick: () => openSample(name) },
+        h("img", { src: `samples/${name}`, alt: `Sample ${index + 1}` }),
+      );
+    fill(samples, samplesFor(model).map(thumbnail));
+    return samplesFor(model);
   }
 
   function showAll() {
@@ -41,15 +69,9 @@ export async function tryView(name, signal) {
   }
 
   const attention = toggle("Show attention", { onchange: showAll });
-  const sampleButton = (file, index) =>
-    h(
-      "button.sample",
-      { type: "button", onclick: async () => open([await sample(file)]) },
-      h("img", { src: `samples/${file}`, alt: `Sample ${index + 1}` }),
-    );
-
-  open([lastFile ?? (await sample(SAMPLES[0]))]);
-  acceptPastes(open, signal);
+  const [firstSample] = offerSamples(first);
+  open(ownFile ?? (await sample(firstSample)));
+  acceptPastes(openOwn, signal);
   const view = h(
     "section.view",
     h(
@@ -60,9 +82,9 @@ export async function tryView(name, signal) {
         h("p.muted", "Drop or paste an image anywhere, or take a sample."),
       ),
       h("div.row.switches", attention, toggle("Compare two models", { onchange: compare })),
-      h("div.row", SAMPLES.map(sampleButton), pickButton("Choose an image", open, { look: "primary" })),
+      h("div.row", samples, pickButton("Choose an image", openOwn, { look: "primary" })),
     ),
     board,
   );
-  return acceptDrops(view, open);
+  return acceptDrops(view, openOwn);
 }

@@ -1,19 +1,14 @@
-// Files in and out: picked, dropped, pasted, sampled or downloaded.
+// Files in and out: picked, dropped, pasted or downloaded.
 
 import { button } from "./controls.js";
 import { h } from "./dom.js";
 import { icon } from "./icons.js";
 
-export const SAMPLES = ["scene.jpg", "scene-2.jpg", "scene-3.jpg"];
 const IMAGES = "image/*,.heic,.heif,.avif,.tif,.tiff";
 const JUNK = /^(\.|__MACOSX$|Thumbs\.db$)/;
 
 /** Other kinds than zip go to the importer too, which says how to pack them again. */
 export const isArchive = (file) => /\.(zip|tar|tgz|gz|rar|7z)$/i.test(file.name);
-
-export async function sample(name) {
-  return new File([await (await fetch(`samples/${name}`)).blob()], name);
-}
 
 /** Opens the file picker: for one image, or with `many` for images and zips. */
 export function pickButton(text, onFiles, { many = false, ...look } = {}) {

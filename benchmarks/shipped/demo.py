@@ -1,7 +1,8 @@
-"""Trains the shipped models, and writes a card for each from its own scores."""
+"""Trains `demo`, and writes its card from its own scores."""
 
 import sys
 from collections import Counter
+from dataclasses import replace
 
 from PIL import Image, ImageOps
 
@@ -11,23 +12,21 @@ from foveate.core.examples import Example
 from foveate.core.model import Model
 
 MODELS = pictures.ROOT / "models"
-PRESETS = {"demo": "fast", "demo-paper": "paper"}
-SIDE = 128  # the paper's window
-TURNS = (-20, -10, 10, 20)  # `paper` learns from the examples as given, and its file grows with each
+NAME = "demo"
+SIDE = 128
+TURNS = (-20, -10, 10, 20)
 
-REMARKS = {
-    "fast": "Its primer, which finds objects without naming them, had seen the held-out ones.",
-    "paper": "This is far harder than the paper's test: objects come in many sizes on photo-like clutter,\n"
-    "while its windows are always 128 pixels. [papers.md](../docs/papers.md) has the paper's protocol.",
-}
+DESCRIPTION = (
+    "It knows only emoji, of ten kinds, and shows how quick a taught model is. For photos, use `common`."
+)
 CARD = """\
 # {name}
 
 A `{preset}` model that finds and names {count} kinds of emoji:
 {labels}.
 
-It shows how the service works before you have taught it anything. It knows no real objects: in a photo,
-expect {in_photos}.
+It shows how the service works before you have taught it anything, with no download. It knows no real objects:
+for photos, use [`common`](common.md).
 
 ## Training
 
@@ -39,7 +38,7 @@ classes is model-labelled. The objects in `examples/` are left out.
 
 On scenes composed from objects held out of training,
 at IoU 0.5 and the model's threshold of {threshold:.2f}. The served model was then fitted on all.
-{remark}
+Its primer, which finds objects without naming them, had seen the held-out ones.
 {note}
 | Label | Objects trained on | Scored | Precision | Recall | AP50 |
 |---|---|---|---|---|---|
@@ -62,17 +61,15 @@ def training_examples() -> list[Example]:
     return made
 
 
-def build(name: str) -> None:
+def build() -> None:
     taught = training_examples()
-    model = training.train(taught, PRESETS[name])
+    model = replace(training.train(taught, "fast"), description=DESCRIPTION)
     data = model_file.dump(model)
-    pictures.write(
-        MODELS, {name + model_file.SUFFIX: data, f"{name}.md": card(name, model, len(taught)).encode()}
-    )
-    print(f"{name}: {len(data) / 1e6:.1f} MB, AP50 {_figure(model.evaluation.ap50)}", file=sys.stderr)
+    pictures.write(MODELS, {NAME + model_file.SUFFIX: data, f"{NAME}.md": card(model, len(taught)).encode()})
+    print(f"{NAME}: {len(data) / 1e6:.1f} MB, AP50 {_figure(model.evaluation.ap50)}", file=sys.stderr)
 
 
-def card(name: str, model: Model, example_count: int) -> str:
+def card(model: Model, example_count: int) -> str:
     scores, labels = model.evaluation, model.detector.labels
     trained = Counter(
         label for code, label in classes.LABEL_OF.items() if label in labels and code not in classes.UNSEEN
@@ -83,18 +80,14 @@ def card(name: str, model: Model, example_count: int) -> str:
     ]
     rows.append(("**All**", trained.total(), scores.objects, scores.precision, scores.recall, scores.ap50))
     return CARD.format(
-        name=name,
+        name=NAME,
         preset=model.preset,
         count=len(labels),
         labels=", ".join(f"`{label}`" for label in labels),
-        in_photos="few detections"
-        if model.detector.threshold
-        else "a name for every window, since it has no background class",
         objects=trained.total(),
         examples=example_count,
         side=SIDE,
         threshold=scores.threshold,
-        remark=REMARKS[model.preset],
         note=f"{scores.note}\n" if scores.note else "",
         rows="\n".join(f"| {' | '.join([*map(str, row[:3]), *map(_figure, row[3:])])} |" for row in rows),
     )
