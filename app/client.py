@@ -17,6 +17,7 @@ from foveate.app import batches, schemas, sources, wire
 from foveate.app.connection import Connection, refusal
 from foveate.app.results import Result
 from foveate.app.schemas import Job, JobResult
+from foveate.app.schemas.detection import MODEL_DIGEST
 from foveate.app.sources import DatasetLike, File, ImageLike, Objects, checked
 from foveate.core.errors import FoveateError, InvalidInput, NotFound, TooLarge, Unavailable
 from foveate.core.images import Picture
@@ -63,8 +64,13 @@ class Client:
             )
         except httpx.InvalidURL as error:
             raise InvalidInput(f"The server's address is not valid: {error}.") from error
+        except ValueError as error:  # its message would show the proxy's password
+            raise InvalidInput(
+                "A proxy's address begins with http://, https:// or socks5://. "
+                "Correct ALL_PROXY, HTTP_PROXY or HTTPS_PROXY."
+            ) from error
         self._connection = Connection(http, patience, progress)
-        self._labels: dict[str, list[str]] = {}
+        self._labels: dict[tuple[str, str | None], list[str]] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -81,8 +87,8 @@ class Client:
         """`options` are `min_confidence`, `labels`, `max_detections` and `region`."""
         query = wire.query(checked(schemas.DetectOptions, **options), model=model)
         loaded = sources.load(image)
-        reply = self._call(schemas.DetectResult, "POST", "detect", sources.as_file(loaded), params=query)
-        return self._result(reply, image, loaded)
+        reply = self._connection.send("POST", "detect", sources.as_file(loaded), params=query)
+        return self._result(_parsed(schemas.DetectResult, reply), reply, image, loaded)
 
     def detect_many(
         self, images: Iterable[ImageLike], model: str | None = None, **options: Any
@@ -103,18 +109,19 @@ class Client:
         if not files:
             return [each for each in loaded if isinstance(each, InvalidInput)]
         try:
-            items = self._call(schemas.BatchResult, "POST", "detect/batch", files=files, params=query).results
+            reply = self._connection.send("POST", "detect/batch", files=files, params=query)
         except TooLarge:  # for the server's limits on a batch, which single images may still be within
             return [
                 e if isinstance(e, InvalidInput) else batches.attempt(self.detect, e, model, **options)
                 for e in loaded
             ]
+        items = _parsed(schemas.BatchResult, reply).results
         outcomes: list[Result | InvalidInput] = []
         for image, each in zip(images, loaded, strict=True):
             if isinstance(each, InvalidInput):
                 outcomes.append(each)
             elif result := (item := items.pop(0)).result:
-                outcomes.append(self._result(result, image, each))
+                outcomes.append(self._result(result, reply, image, each))
             else:
                 outcomes.append(refusal(item.error))
         return outcomes
@@ -192,7 +199,9 @@ class Client:
 
     def export_examples(self, name: str, path: str | os.PathLike[str]) -> None:
         """Write them as a COCO zip."""
-        self._connection.download(wire.path("models", name, "examples", "export"), Path(path))
+        self._connection.download(
+            wire.path("models", name, "examples", "export"), sources.named_as(path, ".zip")
+        )
 
     def examples(self, name: str, *, label: str | None = None, **page: int) -> schemas.ExamplePage:
         query = wire.query(checked(schemas.Page, **page), label=label)
@@ -299,15 +308,23 @@ class Client:
         with wire.zipped(dataset) as file:
             return self._call(Job, "POST", path, file, **request)
 
-    def _result(self, reply: schemas.DetectResult, image: ImageLike, loaded: bytes | Picture) -> Result:
-        if (version := f"{reply.model}@{reply.version}") not in self._labels:
-            self._labels[version] = self.labels(version)  # so that colours and class ids never change
-        return Result.of(reply, image, loaded, self._labels[version])
+    def _result(
+        self, found: schemas.DetectResult, reply: httpx.Response, image: ImageLike, loaded: bytes | Picture
+    ) -> Result:
+        # All of the model's labels, so that colours and class ids never change. A name may be used again.
+        key = version, _ = f"{found.model}@{found.version}", reply.headers.get(MODEL_DIGEST)
+        if key not in self._labels:
+            self._labels[key] = self.labels(version)
+        return Result.of(found, image, loaded, self._labels[key])
 
     def _call(
         self, kind: type[R], method: str, path: str, body: bytes | Path | None = None, **request: Any
     ) -> R:
-        try:
-            return kind.model_validate_json(self._connection.send(method, path, body, **request).content)
-        except ValidationError as error:
-            raise FoveateError("The reply is not one of Foveate's. Check the server's address.") from error
+        return _parsed(kind, self._connection.send(method, path, body, **request))
+
+
+def _parsed(kind: type[R], reply: httpx.Response) -> R:
+    try:
+        return kind.model_validate_json(reply.content)
+    except ValidationError as error:
+        raise FoveateError("The reply is not one of Foveate's. Check the server's address.") from error

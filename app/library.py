@@ -123,7 +123,7 @@ class Model:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file, which `load` and the service read."""
-        with sources.replacing(Path(path)) as file:
+        with sources.replacing(sources.named_as(path, model_file.SUFFIX)) as file:
             file.write(model_file.dump(self._served.model))
 
 

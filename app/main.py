@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
 from threadpoolctl import threadpool_limits
@@ -27,6 +27,8 @@ from foveate.app.api.access import Keys, KnownCallers
 from foveate.app.api.bodies import BoundedBodies
 from foveate.app.api.context import Context
 from foveate.app.api.observing import Observed
+from foveate.app.api.parameters import refuse_unknown_options
+from foveate.app.api.proxy import PublicLocations
 from foveate.app.api.shedding import Shedding
 from foveate.app.services.installation import Installation
 from foveate.app.settings import Settings
@@ -57,6 +59,7 @@ def create_app(settings: Settings) -> FastAPI:
         title="Foveate",
         version=version("foveate"),
         description=openapi.DESCRIPTION,
+        servers=[{"url": (settings.public_url or ".").rstrip("/")}],  # "." is beside openapi.json
         docs_url=None,
         redoc_url=None,
         lifespan=lifespan,
@@ -66,6 +69,7 @@ def create_app(settings: Settings) -> FastAPI:
         separate_input_output_schemas=False,
         middleware=[  # outermost first
             Middleware(Observed, metrics=context.metrics),
+            *([Middleware(PublicLocations, settings.public_url)] if settings.public_url else []),
             Middleware(KnownCallers, settings=settings),
             *([cors] if settings.allowed_origins else []),
             Middleware(Keys, settings=settings, links=context.links),
@@ -74,8 +78,11 @@ def create_app(settings: Settings) -> FastAPI:
         ],
     )
     app.state.context = context
-    for resource in (detection, deepstack, collections, examples, models, jobs, pictures, status):
+    # The first reads its options itself, for speed. The others' callers send options of their own.
+    for resource in (detection, deepstack, status):
         app.include_router(resource.router)
+    for resource in (collections, examples, models, jobs, pictures):
+        app.include_router(resource.router, dependencies=[Depends(refuse_unknown_options)])
     openapi.document(app)
     page.mount(app)
     return app

@@ -54,7 +54,7 @@ class Result(DetectResult):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write `draw`'s picture: as a PNG if the name says so, or else as a JPEG."""
         drawn = self._drawn(max(self.image.width, self.image.height))
-        with sources.replacing(Path(path)) as file:
+        with sources.replacing(sources.named_as(path, ".jpg", ".jpeg", ".png")) as file:
             file.write(images.encode(drawn, "png" if Path(path).suffix.lower() == ".png" else "jpeg"))
 
     def to_supervision(self) -> Any:

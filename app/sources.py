@@ -18,6 +18,12 @@ from foveate.core.errors import InvalidInput, Unavailable
 from foveate.core.examples import Example
 from foveate.core.images import Picture
 
+FORMAT_SUFFIXES = images.SUFFIXES | {
+    ".safetensors", ".onnx", ".pt", ".pth", ".torchscript", ".tflite", ".pb", ".h5", ".keras", ".engine",
+    ".mlmodel", ".mlpackage", ".pkl", ".npz", ".zip", ".tar", ".gz", ".tgz", ".7z", ".rar", ".json", ".xml",
+    ".csv", ".yaml", ".pdf", ".svg",
+}  # fmt: skip
+
 Checked = TypeVar("Checked", bound=BaseModel)
 
 File = str | os.PathLike[str] | bytes | IO[bytes]
@@ -38,6 +44,15 @@ def checked(kind: type[Checked], /, **values: Any) -> Checked:
         first = error.errors()[0]
         place = "".join(f"{name}: " for name in first["loc"][:1])
         raise InvalidInput(f"{place}{first['msg'].removeprefix('Value error, ')}.") from None
+
+
+def named_as(path: str | os.PathLike[str], *suffixes: str) -> Path:
+    """The path of a file to write, unless its name promises another format than these."""
+    if (suffix := Path(path).suffix.lower()) in FORMAT_SUFFIXES and suffix not in suffixes:
+        raise InvalidInput(
+            f"Foveate writes {' or '.join(suffixes)} here, and cannot write {suffix}. Change the file's name."
+        )
+    return Path(path)
 
 
 @contextmanager

@@ -6,18 +6,23 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Protocol, TypeVar
 
 from threadpoolctl import ThreadpoolController, threadpool_limits
 
-CGROUP_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+from foveate.core.errors import Unavailable
+
+CGROUPS = Path("/sys/fs/cgroup")
+QUOTA_FILES = (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"])  # of cgroup v2, and of v1
 
 A = TypeVar("A")
 B = TypeVar("B")
 
 _claims: dict[int, int] = {}
+_abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
 
 
 class Map(Protocol):
@@ -28,9 +33,10 @@ class Map(Protocol):
 def available() -> int:
     """The CPU affinity, cut down to a container's quota. `os.cpu_count` would count the host's cores."""
     count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    with suppress(OSError, ValueError):  # no cgroup, or a quota of "max"
-        quota, period = map(int, CGROUP_QUOTA.read_text().split())
-        count = min(count, math.ceil(quota / period))
+    for files in QUOTA_FILES:
+        with suppress(OSError, ValueError):  # no such cgroup, or a quota of "max"
+            quota, period = (int(word) for file in files for word in (CGROUPS / file).read_text().split())
+            count = min(count, math.ceil(quota / period)) if quota > 0 else count
     return count
 
 
@@ -47,6 +53,21 @@ def claimed(count: int = 1) -> Iterator[None]:
             _claims[thread] = before
         else:
             del _claims[thread]
+
+
+@contextmanager
+def until(abandoned: threading.Event) -> Iterator[None]:
+    """Once the event is set, this block's next `checkpoint` raises."""
+    token = _abandoned.set(abandoned)
+    try:
+        yield
+    finally:
+        _abandoned.reset(token)
+
+
+def checkpoint() -> None:
+    if (abandoned := _abandoned.get()) and abandoned.is_set():
+        raise Unavailable("The work was given up, since nobody waits for it.")
 
 
 def alone() -> bool:

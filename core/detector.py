@@ -118,6 +118,7 @@ class Detector:
         return scores.round(DIGITS)
 
     def _name(self, picture: Picture, windows: Windows) -> tuple[Windows, Floats]:
+        cores.checkpoint()
         memory: Memory = self.memory
         classifier: Classifier = self.classifier
         windows, beliefs = memory.look(picture.rgb, windows)

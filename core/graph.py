@@ -36,6 +36,7 @@ class Session:
         self._shrinking.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
 
     def __call__(self, *inputs: NDArray[Any]) -> list[NDArray[Any]]:
+        cores.checkpoint()
         size = inputs[0].nbytes
         session = self._spread if self._model and size > SMALL_INPUT and cores.alone() else self._session
         options = self._shrinking if size > LARGE_INPUT else None

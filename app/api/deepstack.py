@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 
 from foveate.app.api import openapi, uploads
 from foveate.app.api.access import CHALLENGE, role_of
-from foveate.app.api.context import services
+from foveate.app.api.context import find_model, services
 from foveate.app.api.detection import ModelQuery, look
 from foveate.app.api.parameters import with_fields
 from foveate.app.schemas import DetectOptions
@@ -81,7 +81,8 @@ async def _predict(request: Request, model: str, query: DetectOptions) -> Predic
     if request.scope.get("needs_form_key"):
         _require_key(request, image.fields.get("api_key", [""])[0])
     options = with_fields(query, {"min_confidence": image.fields.get("min_confidence", [])})
-    result = await look(request, model, image.data, partial(detection.detect, options=options))
+    served = await find_model(request, model)
+    result = await look(request, served, image.data, partial(detection.detect, options=options))
     return Predictions(
         predictions=[
             Prediction(label=d.label, confidence=d.confidence, **d.box.model_dump())

@@ -1,6 +1,6 @@
 """Finding and naming the objects in an image."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Annotated, Literal, TypeVar
 
@@ -8,9 +8,10 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel
 
 from foveate.app.api import openapi, uploads
-from foveate.app.api.context import on_core, pool, services
+from foveate.app.api.context import find_model, on_core, pool, services, size_class
 from foveate.app.api.downloads import with_weights
 from foveate.app.api.errors import as_problem
+from foveate.app.api.hangups import while_connected
 from foveate.app.api.parameters import query_of, with_fields
 from foveate.app.schemas import (
     AttentionResult,
@@ -21,8 +22,10 @@ from foveate.app.schemas import (
     DetectResult,
 )
 from foveate.app.schemas.common import Options, Reference
+from foveate.app.schemas.detection import MODEL_DIGEST
 from foveate.app.services import detection, tables
 from foveate.app.services.registry import Served
+from foveate.core import drawing, images
 from foveate.core.detector import Detector
 from foveate.core.errors import InvalidInput
 from foveate.core.images import Picture
@@ -54,29 +57,25 @@ class AttentionQuery(ModelQuery):
 
 async def look(
     request: Request,
-    model: str | None,
+    served: Served,
     image: bytes,
     answer: Callable[[Served, Picture], T],
     detail: Callable[[Detector, int, int], float] = Detector.detail,
 ) -> T:
-    """Find the model, decode the `detail` that it needs and answer, all in one turn on a core."""
-    installation = services(request)
+    """Decode the `detail` that the model needs and answer, in one turn on a core."""
 
     def work() -> T:
-        served = installation.registry.get(model or installation.registry.default)
-        with installation.decoder.open(image, partial(detail, served.model.detector)) as picture:
+        with services(request).decoder.open(image, partial(detail, served.model.detector)) as picture:
             return answer(served, picture)
 
-    return await on_core(request, work)
+    return await on_core(request, work, served.digest)
 
 
-def detail_to_draw(detector: Detector, width: int, height: int) -> float:
-    return max(detector.detail(width, height), DRAWN_SIDE / max(width, height))
-
-
-def as_json(reply: BaseModel) -> Response:
+def as_json(reply: BaseModel, served: Served) -> Response:
     """FastAPI would validate the reply again, and on the event loop."""
-    return Response(reply.model_dump_json(), media_type="application/json")
+    return Response(
+        reply.model_dump_json(), headers={MODEL_DIGEST: served.digest}, media_type="application/json"
+    )
 
 
 @router.post(
@@ -90,28 +89,37 @@ async def detect(request: Request) -> Response:
     query = query_of(request, DetectQuery)
     image = await uploads.image(request)
     query = with_fields(query, image.fields)
+    served = await find_model(request, query.model)
+    if query.format == "jpeg":
+        return await _drawn(request, served, image.data, query)
 
     def answer(served: Served, picture: Picture) -> Response:
-        if query.format == "jpeg":
-            return Response(detection.draw_detections(served, picture, query), media_type="image/jpeg")
         result = detection.detect(served, picture, query)
         if query.format == "csv":
             rows = [tables.CSV_COLUMNS, *tables.csv_rows(result)]
             return Response(tables.to_csv(rows), media_type="text/csv")
-        return as_json(result)
+        return as_json(result, served)
 
-    detail = detail_to_draw if query.format == "jpeg" else Detector.detail
-    return await look(request, query.model, image.data, answer, detail)
+    return await look(request, served, image.data, answer)
 
 
-@router.post("/detect/batch", openapi_extra=openapi.upload("image", many=True))
-async def detect_batch(request: Request, query: Annotated[BatchQuery, Query()]) -> BatchResult:
+async def _drawn(request: Request, served: Served, image: bytes, options: DetectOptions) -> Response:
+    """The image is decoded again to be drawn on, so that the model sees just what it sees for JSON."""
+    found = await look(request, served, image, partial(detection.find, options=options))
+
+    def draw() -> bytes:
+        with services(request).decoder.open(image, lambda *size: DRAWN_SIDE / max(size)) as picture:
+            return images.encode(drawing.draw_detections(picture, found[: options.max_detections]))
+
+    return Response(await on_core(request, draw), media_type="image/jpeg")
+
+
+@router.post("/detect/batch", response_model=BatchResult, openapi_extra=openapi.upload("image", many=True))
+async def detect_batch(request: Request, query: Annotated[BatchQuery, Query()]) -> Response:
     """A result or an error for each `image` part, in order, all from one version of the model."""
-    installation, images = services(request), await uploads.images(request)
-    query = with_fields(query, images[0].fields)
-    served = await on_core(
-        request, partial(installation.registry.get, query.model or installation.registry.default)
-    )
+    installation, parts = services(request), await uploads.images(request)
+    query = with_fields(query, parts[0].fields)
+    served = await find_model(request, query.model)
 
     def answer(image: uploads.Upload) -> BatchItem:
         try:
@@ -120,15 +128,20 @@ async def detect_batch(request: Request, query: Annotated[BatchQuery, Query()]) 
         except InvalidInput as error:
             return BatchItem(file=image.name, error=as_problem(error))
 
-    return BatchResult(results=await with_weights(request, lambda: pool(request).map(answer, images)))
+    def kind(image: uploads.Upload) -> Hashable:
+        return served.digest, size_class(len(image.data))
+
+    async with while_connected(request):
+        results = await with_weights(request, lambda: pool(request).map(answer, parts, kind))
+    return as_json(BatchResult(results=results), served)
 
 
 @router.post("/classify", openapi_extra=openapi.upload("image"))
 async def classify(request: Request, query: Annotated[ModelQuery, Query()]) -> ClassifyResult:
     """The whole image as one window: how well each label fits it."""
     image = await uploads.image(request)
-    model = with_fields(query, image.fields).model
-    return await look(request, model, image.data, detection.classify, Detector.detail_of_whole)
+    served = await find_model(request, with_fields(query, image.fields).model)
+    return await look(request, served, image.data, detection.classify, Detector.detail_of_whole)
 
 
 @router.post(
@@ -145,6 +158,6 @@ async def attention(request: Request, query: Annotated[AttentionQuery, Query()])
     def answer(served: Served, picture: Picture) -> Response:
         if query.format == "png":
             return Response(detection.draw_attention(served, picture), media_type="image/png")
-        return as_json(detection.attend(served, picture))
+        return as_json(detection.attend(served, picture), served)
 
-    return await look(request, query.model, image.data, answer)
+    return await look(request, await find_model(request, query.model), image.data, answer)

@@ -8,7 +8,7 @@ from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
 from foveate.app.api import openapi, uploads
-from foveate.app.api.context import link, pool, services
+from foveate.app.api.context import link, on_core, services
 from foveate.app.api.parameters import ModelName, accepted, attachment, checked, with_fields
 from foveate.app.schemas import Annotation, ExampleInfo, ExamplePage, Job, Page
 from foveate.app.schemas.common import FromJson, Options
@@ -54,8 +54,8 @@ async def add_example(
     query = with_fields(query, image.fields)
     annotation = checked(Annotation, {"label": query.label, "boxes": query.boxes})
     file_name = (query.file_name or image.name)[:MAX_NAME]
-    return await pool(request).run(
-        lambda: installation.examples.add(name, image.data, annotation, file_name, links)
+    return await on_core(
+        request, lambda: installation.examples.add(name, image.data, annotation, file_name, links)
     )
 
 
@@ -97,7 +97,7 @@ async def correct_example(
 ) -> ExampleInfo:
     """Replace its boxes or its label."""
     examples, links = services(request).examples, link(request)
-    return await pool(request).run(lambda: examples.correct(name, id, annotation, links))
+    return await on_core(request, lambda: examples.correct(name, id, annotation, links))
 
 
 @router.delete("/{id}", status_code=204)

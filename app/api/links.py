@@ -10,6 +10,8 @@ from foveate.app.services.installation import Installation
 from foveate.app.services.pictures import Link, relative_link
 from foveate.app.storage import tables
 
+SIGNING = ("expires", "signature")  # the options of a signed link
+
 
 class Links:
     def __init__(self, installation: Installation) -> None:
@@ -37,7 +39,7 @@ class Links:
 
     def allows(self, path: str, query: str) -> bool:
         given = parse_qs(query)
-        expires, signature = given.get("expires", [""])[0], given.get("signature", [""])[0]
+        expires, signature = (given.get(name, [""])[0] for name in SIGNING)
         genuine = hmac.compare_digest(signature.encode(), self._sign(path, expires).encode())
         return genuine and int(expires) > time.time()
 

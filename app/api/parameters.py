@@ -6,11 +6,13 @@ from typing import Annotated, TypeVar, cast, get_origin
 from urllib.parse import parse_qs
 
 from fastapi import Path, Request, Response
+from fastapi.dependencies.utils import get_flat_params
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ValidationError
 
+from foveate.app.api.links import SIGNING
 from foveate.app.schemas import Job
-from foveate.app.schemas.common import Name, Reference
+from foveate.app.schemas.common import Name, Options, Reference
 
 QUERIES_KEPT = 64
 
@@ -23,6 +25,14 @@ CollectionName = Annotated[Name, Path(examples=["photos"])]
 def query_of(request: Request, kind: type[Q]) -> Q:
     """The query as FastAPI's `Query()` would give it, which takes a third of a millisecond each time."""
     return cast(Q, _parsed_query(kind, request.scope["query_string"]))
+
+
+async def refuse_unknown_options(request: Request) -> None:
+    """A dependency. FastAPI itself refuses them only where the options are one model."""
+    if query := request.query_params:
+        known = {each.alias for each in get_flat_params(request.scope["route"].dependant)} | set(SIGNING)
+        known -= set(request.path_params)
+        checked(Options, dict.fromkeys(query.keys() - known))
 
 
 def with_fields(query: Q, fields: Mapping[str, list[str]]) -> Q:

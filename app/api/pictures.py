@@ -6,7 +6,7 @@ from fastapi import APIRouter, Path, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from foveate.app.api import openapi, uploads
-from foveate.app.api.context import pool, services
+from foveate.app.api.context import on_core, services, size_class
 from foveate.app.services import pictures
 from foveate.core import images
 
@@ -27,16 +27,17 @@ async def get_picture(
 ) -> Response:
     """An example or a collection's image. Use the URLs in their replies, which are signed where need be."""
     installation = services(request)
+    stored = await run_in_threadpool(installation.store.files.get, f"{pictures.KIND}/{key}")
 
-    def read() -> Response:
-        data = installation.store.files.get(f"{pictures.KIND}/{key}")
+    def reply() -> Response:
+        data = stored
         if side:
             with installation.decoder.open(data, lambda *size: side / max(size)) as picture:
                 data = pictures.preview(picture, side)
         kind = images.header(data, max_pixels=installation.settings.max_image_pixels).media_type
         return Response(data, headers=HEADERS, media_type=kind)
 
-    return await pool(request).run(read) if side else await run_in_threadpool(read)
+    return await on_core(request, reply, size_class(len(stored))) if side else await run_in_threadpool(reply)
 
 
 @router.post(
@@ -58,4 +59,4 @@ async def preview(request: Request, side: Annotated[int, SIDE] = pictures.VIEW_S
             data = pictures.preview(picture, side)
         return Response(data, headers=headers, media_type=images.header(data).media_type)
 
-    return await pool(request).run(convert)
+    return await on_core(request, convert)

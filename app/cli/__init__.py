@@ -1,5 +1,6 @@
 """The `foveate` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -50,6 +51,9 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Programs get UTF-8, as JSON must be. A terminal gets escapes for what it cannot show.
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
     if sys.argv[-1] == "--help" and (text := _help(sys.argv[1:-1])):
         print(text)
         sys.exit(0)

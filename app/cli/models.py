@@ -70,10 +70,11 @@ def export(
     file: Path,
     url: Url = None,
 ) -> None:
-    """Write a version to a model file."""
-    from foveate.app.sources import replacing
+    """Write a version to a model file, which is safetensors."""
+    from foveate.app.sources import named_as, replacing
+    from foveate.core.model_file import SUFFIX
 
-    with backend(url or context.obj) as service, replacing(file) as out:
+    with backend(url or context.obj) as service, replacing(named_as(file, SUFFIX)) as out:
         out.write(service.download_model(model))
 
 

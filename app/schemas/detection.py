@@ -6,6 +6,9 @@ from pydantic import ConfigDict, Field
 
 from foveate.app.schemas.common import Box, ImageSize, Options, Problem, Region, Reply, Share
 
+MODEL_DIGEST = "Model-Digest"
+"""A reply's header: the SHA-256 of the file of the version that answered."""
+
 
 class DetectOptions(Options):
     min_confidence: Share | None = None

@@ -18,7 +18,7 @@ MAX_ALTERNATIVES = 3
 
 
 def detect(served: Served, picture: Picture, options: DetectOptions) -> schemas.DetectResult:
-    found = _find(served, picture, options)
+    found = find(served, picture, options)
     kept = found[: options.max_detections]
     rows = zip(kept.labels, kept.confidence.tolist(), kept.xyxy.tolist(), _alternatives(kept), strict=True)
     return schemas.DetectResult(
@@ -34,12 +34,6 @@ def detect(served: Served, picture: Picture, options: DetectOptions) -> schemas.
         counts=Counter(found.labels),
         truncated=len(kept) < len(found),
     )
-
-
-def draw_detections(served: Served, picture: Picture, options: DetectOptions) -> bytes:
-    """A JPEG of the picture with its boxes."""
-    found = _find(served, picture, options)[: options.max_detections]
-    return images.encode(drawing.draw_detections(picture, found), "jpeg")
 
 
 def classify(served: Served, picture: Picture) -> schemas.ClassifyResult:
@@ -76,7 +70,8 @@ def draw_attention(served: Served, picture: Picture) -> bytes:
     return images.encode(drawing.draw_gaze(picture, served.model.detector.attention.gaze(picture)), "png")
 
 
-def _find(served: Served, picture: Picture, options: DetectOptions) -> Detections:
+def find(served: Served, picture: Picture, options: DetectOptions) -> Detections:
+    """All that pass the filters, before `max_detections` cuts them."""
     found = served.model.detector.detect(picture, options.min_confidence, options.labels)
     if options.region is None:
         return found

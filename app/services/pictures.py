@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 
 from foveate.app.settings import Settings
 from foveate.core import images
@@ -11,6 +12,9 @@ from foveate.core.images import Detail, Picture
 
 KIND = "pictures"
 THUMBNAIL_SIDE, VIEW_SIDE = 256, 2048
+UNCOUNTED_FRACTION = 1 / 48  # of the bound; by default a 1080p frame, which then never waits for a huge photo
+
+_may_wait = ContextVar("may_wait", default=True)
 
 Link = Callable[[str, int | None], str]
 """From a stored file's key, and the side to reduce it to, to its URL."""
@@ -28,6 +32,23 @@ def preview(picture: Picture, side: int) -> bytes:
     return images.encode(rgb, "png", images.fit(picture.alpha, side))
 
 
+class NoRoom(Exception):
+    """Other images hold too many pixels. Try again once `has_room` says so."""
+
+    def __init__(self, has_room: Callable[[], bool]) -> None:
+        self.has_room = has_room
+
+
+@contextmanager
+def without_waiting_for_room() -> Iterator[None]:
+    """Within this block, a `Decoder` raises `NoRoom` where it would wait."""
+    token = _may_wait.set(False)
+    try:
+        yield
+    finally:
+        _may_wait.reset(token)
+
+
 class Decoder:
     """Lets only so many pixels be worked on at once, however many cores there are."""
 
@@ -40,7 +61,7 @@ class Decoder:
     def open(self, image: bytes | Picture, detail: Detail | None = None) -> Iterator[Picture]:
         """The picture, whose pixels count against the bound until the block ends."""
         if isinstance(image, Picture):
-            yield image
+            yield images.reduced(image, detail)
             return
         require_within(len(image), self._settings.max_image_bytes)
         with ExitStack() as held:
@@ -54,11 +75,16 @@ class Decoder:
 
     @contextmanager
     def _holding(self, pixels: int) -> Iterator[None]:
-        with self._room:
+        def has_room() -> bool:
             # An image larger than the whole bound gets its turn alone.
-            self._room.wait_for(
-                lambda: not self._held or self._held + pixels <= self._settings.max_held_pixels
-            )
+            return not self._held or self._held + pixels <= self._settings.max_held_pixels
+
+        if pixels <= UNCOUNTED_FRACTION * self._settings.max_held_pixels:
+            yield
+            return
+        with self._room:
+            if not self._room.wait_for(has_room, None if _may_wait.get() else 0):
+                raise NoRoom(has_room)
             self._held += pixels
         try:
             yield

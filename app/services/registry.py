@@ -148,6 +148,15 @@ class Registry:
                 raise
             return self.get(reference, fresh=True)  # it may have been deleted, and not damaged
 
+    def at_hand(self, reference: str) -> Served | None:
+        """What `get` would return, if it needs no query and no file."""
+        if pretrained := self.pretrained.get(reference):
+            return vars(pretrained).get("served")
+        expiry, row = self._known.get(reference, (0, None))
+        if row is None or time.monotonic() >= expiry or (model := self._recently_used(row.file)) is None:
+            return None
+        return Served(reference.partition("@")[0], row.version, model, row.sha256)
+
     def file(self, reference: str) -> tuple[int, bytes]:
         """A version's number and its file."""
         name, version = split_reference(reference)
@@ -217,15 +226,18 @@ class Registry:
         return row
 
     def _load(self, name: str, row: Row) -> Model:
-        if (model := self._loaded.get(row.file)) is None:
+        if (model := self._recently_used(row.file)) is None:
             with self._loading:  # a burst of requests for a new version loads it once
                 if (model := self._loaded.get(row.file)) is None:
                     model = self._loaded[row.file] = model_file.load(self._read(name, row))
                     if len(self._loaded) > self._capacity:
                         self._loaded.popitem(last=False)
-        with suppress(KeyError):
-            self._loaded.move_to_end(row.file)
         return model
+
+    def _recently_used(self, file: str) -> Model | None:
+        with suppress(KeyError):
+            self._loaded.move_to_end(file)
+        return self._loaded.get(file)
 
     def _read(self, name: str, row: Row) -> bytes:
         with suppress(Missing):

@@ -26,7 +26,7 @@ parser.add_argument(
     "parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; by default {', '.join(DEFAULT)}"
 )
 parser.add_argument("--photos", type=Path, help="for common: a folder of everyday photos, with no labels")
-options = parser.parse_args()
+options: argparse.Namespace = parser.parse_args()
 parts = options.parts or DEFAULT
 if unknown := set(parts) - set(PARTS):
     parser.error(f"there is no part {min(unknown)!r}; choose from {', '.join(PARTS)}")

@@ -79,9 +79,10 @@ def build() -> None:
     pictures.write(pictures.ROOT / "models", files)
     for name, condition in SAMPLES.items():
         scene = typical(scenes[condition], found[condition])
+        objects = zip(_labels(scene, detector), scene.squares, strict=True)
         samples.save(
-            name, Image.fromarray(scene.rgb), zip(_labels(scene, detector), scene.squares, strict=True)
-        )
+            name, Image.fromarray(scene.rgb), objects, quality=100
+        )  # ringing on black would be edges
 
 
 def typical(scenes: list[Scene], found: list[Detections]) -> Scene:

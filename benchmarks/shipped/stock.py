@@ -16,7 +16,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from benchmarks.shipped import pictures
+from benchmarks.shipped import npm, pictures
 from foveate.core import images
 from foveate.core.arrays import Pixels
 from foveate.core.datasets.sprites import SPRITE_SIDE, VISIBLE, trimmed
@@ -42,7 +42,7 @@ PACKAGES: dict[Shelf, dict[str, str]] = {
         "mate-backgrounds=1.26.0-1": r"/nature/.*\.jpg$",
     },
 }
-ARCHIVE = pictures.CACHE / "stock" / "stock.zip"
+ARCHIVE = npm.CACHE / "stock" / "stock.zip"
 MOST_DRAWN_PIXELS, LEAST_CUTOUT_SIDE = 4_000_000, 48
 PHOTO_SIDE, LEAST_PHOTO_SIDE = 384, 200  # the shorter one
 ONE_PIECE = 0.95  # of a cut-out's area must hang together, or it is several objects

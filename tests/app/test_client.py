@@ -1,4 +1,8 @@
+import os
+import socket
 import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import httpx
 import numpy as np
@@ -7,6 +11,7 @@ from PIL import Image
 
 import foveate
 from benchmarks.service.processes import Server
+from foveate.core import model_file
 from tests import pictures
 from tests.shipped import EXAMPLES, SCENE, SMALL_NETWORK
 
@@ -162,3 +167,30 @@ def test_ctrl_c_cancels_the_job():
 def test_another_kind_of_server_is_named_as_such(status):
     with pytest.raises(foveate.FoveateError, match="Foveate"):
         answering(httpx.Response(status, text="<html>"))[0].models()
+
+
+def test_a_name_that_is_used_again_has_its_new_labels(client, tmp_path):
+    client.upload_model("again", client.download_model("demo"))
+    assert "heart" in client.detect(SCENE, "again").to_supervision().data["class_name"]
+    client.delete_model("again")
+    demo = model_file.load(client.download_model("demo"))
+    renamed = replace(demo.detector, labels=tuple(f"{n} new" for n in range(10)))
+    client.upload_model("again", model_file.dump(replace(demo, detector=renamed)))
+    found = client.detect(SCENE, "again").to_supervision()
+    assert [f"{n} new" for n in found.class_id] == found.data["class_name"].tolist()
+
+
+def test_a_socks_proxy_is_used_and_an_unknown_kind_is_named(monkeypatch):
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        monkeypatch.setenv("ALL_PROXY", f"socks5://127.0.0.1:{proxy.getsockname()[1]}")
+        with ThreadPoolExecutor() as caller:
+            asking = caller.submit(foveate.Client(timeout=5).models)
+            with proxy.accept()[0] as connection:
+                assert connection.recv(1) == b"\x05"
+            assert isinstance(asking.exception(), foveate.Unavailable)
+    monkeypatch.setenv("ALL_PROXY", "gopher://user:secret@127.0.0.1:1")
+    with pytest.raises(foveate.InvalidInput, match="ALL_PROXY") as refusal:
+        foveate.Client()
+    assert "secret" not in str(refusal.value)

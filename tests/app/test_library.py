@@ -1,4 +1,6 @@
 import io
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -99,3 +101,27 @@ def test_an_unknown_name_leaves_no_data_folder(tmp_path):
     with pytest.raises(foveate.NotFound, match="no model named 'absent'"):
         foveate.load("absent")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("size", [(512, 512), (1203, 901)])
+def test_a_picture_gets_the_same_answer_as_pixels_and_in_any_file(size):
+    model = foveate.load("demo")
+    jpeg = pictures.saved(Image.open(SCENE).resize(size), "JPEG", subsampling=0)
+    pixels = np.asarray(Image.open(io.BytesIO(jpeg)))
+    exact = model.detect(pixels, min_confidence=0)
+    assert exact == model.detect(pictures.png(pixels), min_confidence=0)
+    assert model.classify(pixels) == model.classify(pictures.png(pixels))
+    assert model.detect(jpeg).counts == model.detect(pixels).counts
+
+
+def test_importing_it_leaves_pillows_settings_alone():
+    settings = "Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK"
+    program = f"""
+import sys
+from PIL import Image, PngImagePlugin
+before = {settings}
+import foveate
+foveate.load().detect(sys.argv[1])
+assert before == ({settings})
+"""
+    subprocess.run([sys.executable, "-c", program, SCENE], check=True)

@@ -44,3 +44,22 @@ def test_blas_gets_its_threads_back_when_the_last_caller_leaves():
                 assert threads() == {1}
             assert threads() == {1}
         assert threads() == {2}
+
+
+@pytest.mark.parametrize(
+    ("files", "count"),
+    [
+        ({}, 16),
+        ({"cpu.max": "max 100000"}, 16),
+        ({"cpu.max": "250000 100000"}, 3),
+        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 16),
+        ({"cpu/cpu.cfs_quota_us": "50000", "cpu/cpu.cfs_period_us": "100000"}, 1),
+    ],
+)
+def test_a_containers_quota_counts_in_either_cgroup_version(tmp_path, monkeypatch, files, count):
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(f"{text}\n")
+    monkeypatch.setattr(cores, "CGROUPS", tmp_path)
+    monkeypatch.setattr(cores.os, "sched_getaffinity", lambda _: range(16))
+    assert cores.available.__wrapped__() == count

@@ -187,3 +187,19 @@ def test_a_video_is_named_as_one(tmp_path, name, codec):
     writer.release()
     with pytest.raises(UnsupportedFormat, match="This is a video"):
         images.decode((tmp_path / name).read_bytes())
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG"])
+def test_a_fault_in_the_caller_is_not_blamed_on_the_file(format):
+    with pytest.raises(KeyError):
+        images.decode(saved(RGB, format), detail=lambda *_: {}["fault"])
+
+
+@pytest.mark.parametrize("wanted", [1, 0.6, 0.3, 0.2, 0.05])
+def test_files_and_pixels_are_reduced_alike(wanted):
+    jpeg = saved(RGB[:91, :157], "JPEG", subsampling=0, quality=95)
+    whole = images.decode(jpeg)
+    pixels = images.reduced(whole, lambda *_: wanted)
+    assert np.array_equal(images.decode(saved(whole.rgb, "PNG"), detail=lambda *_: wanted).rgb, pixels.rgb)
+    assert gap(images.decode(jpeg, detail=lambda *_: wanted).rgb, pixels.rgb) < 0.6
+    assert images.reduced(pixels, lambda *_: wanted) is pixels

@@ -13,7 +13,9 @@ KEY, READ_KEY = "open-sesame", "look-only"
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("access"), worker=False, api_key=KEY, read_key=READ_KEY, default_model="demo") as server:
+    with Server(
+        tmp_path_factory.mktemp("access"), worker=False, api_key=KEY, read_key=READ_KEY, default_model="demo"
+    ) as server:
         server.http.put("/v1/collections/photos", json={"descriptor": "htm"}).raise_for_status()
         scene = (EXAMPLES / "scene.jpg").read_bytes()
         server.http.put("/v1/collections/photos/images/a.jpg", content=scene).raise_for_status()

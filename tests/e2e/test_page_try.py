@@ -66,7 +66,7 @@ def test_each_model_comes_with_a_line_on_its_purpose_and_with_its_own_samples(pa
     page.goto("/")
     settled(page)
     expect(page.locator(".settings")).to_contain_text("knows only emoji")
-    page.get_by_label("Model").select_option("demo-paper")
+    page.get_by_label("Model", exact=True).select_option("demo-paper")
     settled(page, "paper.jpg")
     expect(page.locator(".settings")).to_contain_text("The 2018 paper's system")
     press(page, "Sample 3")
@@ -89,7 +89,7 @@ def test_by_default_photos_go_to_common_whose_download_shows(browser, tmp_path):
 
         pick(page, "Choose an image", {"mine.jpg": (EXAMPLES / "photo-3.jpg").read_bytes()})
         expect(page.locator(".found .label").first).to_have_text("cup")
-        page.get_by_label("Model").select_option("demo")
+        page.get_by_label("Model", exact=True).select_option("demo")
         expect(page.locator(".findings")).not_to_contain_text("cup")
         settled(page, "mine.jpg")
 

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from PIL import Image
 from foveate.app.schemas import Box, Detection, DetectResult, ImageSize
 from foveate.app.services import tables
 from foveate.app.settings import Settings
+from foveate.core import drawing
 from tests import pictures
 from tests.service import SCENE, Api, refused
 
@@ -211,3 +213,20 @@ def test_requests_are_counted_by_route_and_carry_an_id(api):
     assert 'requests_total{method="GET",route="/v1/models/{name}",status="404"} 1' in api.get("/metrics").text
     refused(api.get("/v1/detect"), 405)
     refused(api.post("/v1/nothing"), 404, "/docs")
+
+
+def test_the_drawn_image_has_the_boxes_of_the_json(api, monkeypatch):
+    drawn = []
+    monkeypatch.setattr(drawing, "draw_detections", lambda picture, found: drawn.append(found) or picture.rgb)
+    reply = api.post("/v1/detect?format=jpeg&min_confidence=0", content=SCENE)
+    assert Image.open(io.BytesIO(reply.content)).size == (512, 512)
+    listed = [each["confidence"] for each in detect(api, min_confidence=0)["detections"]]
+    assert drawn[0].confidence.tolist() == pytest.approx(listed, abs=1e-6)
+
+
+def test_every_route_refuses_an_option_that_it_does_not_have(api):
+    for path, operations in api.json("/openapi.json")["paths"].items():
+        if path.startswith("/v1/") and "/vision/" not in path:
+            address = re.sub(r"\{\w+\}", "1" * 32, path.replace("{version}", "1"))
+            for method in operations:
+                refused(api.request(method, f"{address}?lmit=1"), 422, "lmit: there is no such option")

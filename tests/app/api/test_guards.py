@@ -195,3 +195,13 @@ def test_a_fault_names_its_request_and_nothing_else(open_api, monkeypatch):
     reply = open_api().post("/v1/classify", content=photo(0))
     refused(reply, 500, reply.headers["X-Request-ID"])
     assert "secret" not in reply.text
+
+
+def test_behind_a_path_prefix_every_address_in_a_reply_has_it(open_api):
+    api = open_api(public_url="https://shop.example/vision/")
+    job = api.post("/v1/models/tools/train", content=dataset())
+    assert job.headers["Location"] == f"/vision/v1/jobs/{job.json()['id']}"
+    moved = api.get("/v1/jobs/?state=queued", follow_redirects=False)
+    assert (moved.status_code, moved.headers["Location"]) == (307, "/vision/v1/jobs?state=queued")
+    assert api.json("/openapi.json")["servers"] == [{"url": "https://shop.example/vision"}]
+    assert open_api().json("/openapi.json")["servers"] == [{"url": "."}]

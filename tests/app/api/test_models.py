@@ -211,8 +211,7 @@ def test_each_model_says_what_it_is_for(api):
     lines = {model["name"]: model["description"] for model in api.json("/v1/models")["models"]}
     assert "only emoji" in lines["demo"]
     assert "real photos" in lines["common"]
-    *others, last = api.json("/v1/models/tools")["labels"]
-    assert lines["tools"] == f"Taught to find {', '.join(others)} and {last}."
+    assert lines["tools"] == "Taught to find animal, building, clock, fruit, hand and 5 more."
 
 
 def test_another_server_follows_within_a_second_without_asking_on_each_request(

@@ -170,3 +170,28 @@ def test_a_download_that_fails_is_one_error(local, tiny_common):
 def test_the_default_model_can_be_set(local, monkeypatch):
     monkeypatch.setenv("FOVEATE_DEFAULT_MODEL", "demo-paper")
     assert local("detect", SCENE).lines[0]["model"] == "demo-paper"
+
+
+def test_a_file_is_not_written_under_the_name_of_another_format(local):
+    ran = local("models", "export", "demo", "demo.onnx")
+    assert (ran.code, "writes .safetensors" in ran.err, Path("demo.onnx").exists()) == (1, True, False)
+    assert local("models", "export", "demo", "demo.v2").code == 0
+
+
+@pytest.mark.parametrize("format", ["json", "csv"])
+def test_output_is_utf_8_whatever_the_locale(tmp_path, format):
+    shutil.copy(SCENE, tmp_path / "止血钳.jpg")
+    command = [sys.executable, "-m", "foveate", "detect", ".", "--format", format]
+    environment = os.environ | {"PYTHONIOENCODING": "latin-1"}
+    assert "止血钳.jpg" in subprocess.check_output(command, cwd=tmp_path, env=environment).decode()
+
+
+def test_a_terminal_gets_escapes_for_what_it_cannot_show(tmp_path):
+    shutil.copy(SCENE, tmp_path / "止血钳.jpg")
+    screen, terminal = pty.openpty()
+    command, environment = (
+        [sys.executable, "-m", "foveate", "detect", "."],
+        os.environ | {"PYTHONIOENCODING": "latin-1"},
+    )
+    subprocess.run(command, cwd=tmp_path, env=environment, stdout=terminal, check=True)
+    assert rb"\u6b62\u8840\u94b3.jpg" in os.read(screen, 4096)
