@@ -20,7 +20,9 @@ SUFFIXES = frozenset({
 })  # fmt: skip
 JPEG_QUALITY = 90
 MAX_JPEG_SIDE = 65_500  # libjpeg's
-# A JPEG decoder gives the mean of each block of these sizes at no cost. Every image is reduced only so.
+# A larger JPEG is reduced while it is decoded, which is quicker but gives slightly other colours.
+MAX_EXACT_PIXELS = 2_100_000
+# The sizes of block whose means a JPEG decoder can give. Every image is reduced by one of them.
 REDUCTIONS = {
     8: cv2.IMREAD_REDUCED_GRAYSCALE_8,  # these flags hold only the scale; the colour flag is added to them
     4: cv2.IMREAD_REDUCED_GRAYSCALE_4,
@@ -89,8 +91,11 @@ def decode(data: bytes, *, max_pixels: int = MAX_PIXELS, detail: Detail | None =
     # OpenCV runs the same JPEG library, but straight into an array, which saves a quarter of the time.
     orientation = _orientation(image)
     size = _upright_size(image, orientation)
-    rgb = _by_opencv(data, REDUCTIONS[_reduction(size, detail)] | cv2.IMREAD_IGNORE_ORIENTATION)
-    return Picture(_upright(srgb.from_profile(rgb, image.info.get("icc_profile")), orientation), size)
+    factor = _reduction(size, detail)
+    early = factor if size[0] * size[1] > MAX_EXACT_PIXELS else 1
+    stored = _by_opencv(data, REDUCTIONS[early] | cv2.IMREAD_IGNORE_ORIENTATION)
+    rgb = _block_means(_upright(stored, orientation), factor // early)
+    return Picture(srgb.from_profile(rgb, image.info.get("icc_profile")), size)
 
 
 def reduced(picture: Picture, detail: Detail | None) -> Picture:
@@ -98,12 +103,8 @@ def reduced(picture: Picture, detail: Detail | None) -> Picture:
     factor = _reduction(picture.size, detail) // round(max(picture.size) / max(picture.rgb.shape[:2]))
     if factor <= 1:
         return picture
-
-    def block_means(pixels: Pixels) -> Pixels:
-        return np.asarray(Image.fromarray(pixels).reduce(factor))
-
-    alpha = None if picture.alpha is None else block_means(picture.alpha)
-    return Picture(block_means(picture.rgb), picture.size, alpha)
+    alpha = None if picture.alpha is None else _block_means(picture.alpha, factor)
+    return Picture(_block_means(picture.rgb, factor), picture.size, alpha)
 
 
 def from_pillow(image: Image.Image, detail: Detail | None = None) -> Picture:
@@ -196,6 +197,12 @@ def _upright(pixels: Pixels, orientation: int) -> Pixels:
     if transpose:
         pixels = _cv(cv2.transpose(pixels))
     return _cv(cv2.flip(pixels, int(mirror) - 2 * (mirror and invert))) if mirror or invert else pixels
+
+
+def _block_means(pixels: Pixels, factor: int) -> Pixels:
+    if factor == 2 and pixels.shape[0] % 2 == pixels.shape[1] % 2 == 0:
+        return halve(pixels)  # the same values, in a sixth of the time
+    return np.asarray(Image.fromarray(pixels).reduce(factor)) if factor > 1 else pixels
 
 
 def _reduction(size: tuple[int, int], detail: Detail | None) -> int:

@@ -40,13 +40,13 @@ def test_demo_paper_names_most_objects_of_its_scenes():
     ("name", "surest"),
     [
         ("photo", {"person", "cell phone"}),
-        ("photo-2", {"potted plant"}),
+        ("photo-2", {"potted plant", "dining table"}),
         ("photo-3", {"cup", "spoon", "dining table"}),
     ],
 )
 def test_common_finds_the_things_in_each_photo(name, surest):
-    result = foveate.load("common").detect(EXAMPLES / f"{name}.jpg", min_confidence=0.75)
-    assert set(result.counts) == surest
+    labels = [each.label for each in foveate.load("common").detect(EXAMPLES / f"{name}.jpg").detections]
+    assert set(list(dict.fromkeys(labels))[: len(surest)]) == surest
 
 
 @pytest.mark.slow

@@ -8,6 +8,9 @@ from PIL import Image
 
 import foveate
 from benchmarks.shipped import npm, pictures, samples
+from foveate.core import drawing, images
+from foveate.core.arrays import Pixels
+from foveate.core.images import Picture
 
 PACKAGE = "@wp-playground/wordpress-builds@0.9.19"
 SHA512 = "dlqvh/MJDpE5W68vgPPKUjpip6zMuBh59L3D18ZX+pdwurC4q4ydrTww/3sTMV69BBcoH6kF93YtAtujNC5Mpw=="
@@ -40,12 +43,14 @@ def illustrate() -> None:
     """`common` on the first photo, beside a model that was taught half of the coins."""
     coins = skimage.data.coins()
     taught = foveate.train([(coins[:TAUGHT_ROWS], [("coin", box) for box in COINS])])
-    found = foveate.load("common").detect(samples.EXAMPLES / "photo.jpg"), taught.detect(coins)
-    left, right = (np.asarray(_at_panel_height(each)) for each in found)
+    photo = np.asarray(Image.open(samples.EXAMPLES / "photo.jpg"))
+    left, right = _panel(foveate.load("common"), photo), _panel(taught, np.dstack([coins] * 3))
     gap = np.full((PANEL_HEIGHT, GAP, 3), 255, np.uint8)
     Image.fromarray(np.hstack([left, gap, right])).save(pictures.ROOT / "docs/images/detections.webp")
 
 
-def _at_panel_height(result: foveate.Result) -> Image.Image:
-    width = round(result.image.width * PANEL_HEIGHT / result.image.height)
-    return result.draw().resize((width, PANEL_HEIGHT), Image.Resampling.LANCZOS)
+def _panel(model: foveate.Model, rgb: Pixels) -> Pixels:
+    """Resized before the boxes are drawn, so that both panels have the same lines and letters."""
+    picture = Picture.of(rgb)
+    resized = images.resize(rgb, (round(picture.size[0] * PANEL_HEIGHT / picture.size[1]), PANEL_HEIGHT))
+    return drawing.draw_detections(Picture(resized, picture.size), model.detect(picture)._arrays())

@@ -24,7 +24,7 @@ def measure(folder: Path, report: Report, presets: list[str], own: list[Path]) -
     """`own` are further images."""
     with Server(folder / "requests", worker=False) as server, foveate.Client(server.url) as client:
         for preset in presets:
-            source = _source(preset, folder, client)
+            source = source_of(preset, folder, client)
             for path in inputs.written(folder) + own:
                 report.times(f"`{preset}`, {path.name}", _times(source, path, client, folder))
 
@@ -38,7 +38,7 @@ def in_the_page(folder: Path, report: Report) -> None:
     report.times("`fast`, in the page", times)
 
 
-def _source(preset: str, folder: Path, client: foveate.Client) -> str:
+def source_of(preset: str, folder: Path, client: foveate.Client) -> str:
     """A shipped model's name, or the file of one that is trained here. The server knows it by its stem."""
     if preset in SHIPPED:
         return SHIPPED[preset]

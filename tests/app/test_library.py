@@ -106,12 +106,12 @@ def test_an_unknown_name_leaves_no_data_folder(tmp_path):
 @pytest.mark.parametrize("size", [(512, 512), (1203, 901)])
 def test_a_picture_gets_the_same_answer_as_pixels_and_in_any_file(size):
     model = foveate.load("demo")
-    jpeg = pictures.saved(Image.open(SCENE).resize(size), "JPEG", subsampling=0)
+    jpeg = pictures.saved(Image.open(SCENE).resize(size), "JPEG")
     pixels = np.asarray(Image.open(io.BytesIO(jpeg)))
     exact = model.detect(pixels, min_confidence=0)
     assert exact == model.detect(pictures.png(pixels), min_confidence=0)
     assert model.classify(pixels) == model.classify(pictures.png(pixels))
-    assert model.detect(jpeg).counts == model.detect(pixels).counts
+    assert exact == model.detect(jpeg, min_confidence=0)
 
 
 def test_importing_it_leaves_pillows_settings_alone():

@@ -196,10 +196,16 @@ def test_a_fault_in_the_caller_is_not_blamed_on_the_file(format):
 
 
 @pytest.mark.parametrize("wanted", [1, 0.6, 0.3, 0.2, 0.05])
-def test_files_and_pixels_are_reduced_alike(wanted):
-    jpeg = saved(RGB[:91, :157], "JPEG", subsampling=0, quality=95)
+@pytest.mark.parametrize(("rows", "columns"), [(91, 157), (90, 158)])
+def test_files_and_pixels_are_reduced_alike(wanted, rows, columns, monkeypatch):
+    def decoded(data):
+        return images.decode(data, detail=lambda *_: wanted).rgb
+
+    jpeg = saved(RGB[:rows, :columns], "JPEG", subsampling=0, quality=95)
     whole = images.decode(jpeg)
     pixels = images.reduced(whole, lambda *_: wanted)
-    assert np.array_equal(images.decode(saved(whole.rgb, "PNG"), detail=lambda *_: wanted).rgb, pixels.rgb)
-    assert gap(images.decode(jpeg, detail=lambda *_: wanted).rgb, pixels.rgb) < 0.6
     assert images.reduced(pixels, lambda *_: wanted) is pixels
+    assert np.array_equal(decoded(saved(whole.rgb, "PNG")), pixels.rgb)
+    assert np.array_equal(decoded(jpeg), pixels.rgb)
+    monkeypatch.setattr(images, "MAX_EXACT_PIXELS", 0)
+    assert gap(decoded(jpeg), pixels.rgb) < 0.6

@@ -50,7 +50,7 @@ def test_a_collection_is_made_filled_filtered_and_emptied(page, server):
     press(page, "New collection")
     page.get_by_label("Name").fill("mixed")
     page.get_by_label("Descriptor").select_option("htm")
-    page.get_by_label("Model").select_option("demo")
+    page.get_by_label("Model").select_option("common")
     press(page, "Create")
     press(page, "Add the samples")
     expect(shown_ids(page)).to_have_count(3)
@@ -60,9 +60,9 @@ def test_a_collection_is_made_filled_filtered_and_emptied(page, server):
     expect(page.locator(".skipped")).to_contain_text("notes.txt")
     pick(page, "Add images", {"more.zip": pictures.zipped({"a/b.jpg": pictures.jpeg(scene(1, "disc").rgb)})})
     expect(page.get_by_text("Imported 1 image.")).to_be_visible(timeout=JOB_PATIENCE)
-    expect(shown_ids(page)).to_have_text([odd, "a/b.jpg", "scene-2.jpg", "scene-3.jpg", "scene.jpg"])
+    expect(shown_ids(page)).to_have_text([odd, "a/b.jpg", "photo-2.jpg", "photo-3.jpg", "photo.jpg"])
 
-    label = server.http.get("/v1/collections/mixed/images/scene.jpg").json()["detections"][0]["label"]
+    label = server.http.get("/v1/collections/mixed/images/photo.jpg").json()["detections"][0]["label"]
     holding = server.http.get("/v1/collections/mixed/images", params={"label": label}).json()["images"]
     assert len(holding) < 5
     page.get_by_label("Only images with").select_option(label)

@@ -11,6 +11,7 @@ import { correct } from "./correction.js";
 import { curlCommand, curlPanel } from "./curl.js";
 
 const MOST_LISTED = 100;
+const WAITING_MILLISECONDS = 400; // a quicker answer replaces the last one with no flicker
 const ATTENTION_LEGEND =
   "Bright is salient. The maps' peaks are the maxima; near ones merge into centroids; " +
   "each centroid gives a window, and only windows are named.";
@@ -59,11 +60,11 @@ export class Pane {
     const [signal, model] = [this.#request(), this.chooser.value];
     this.#answer = null;
     this.element.ariaBusy = "true";
+    let waiting;
     try {
       const picture = await subject.picture; // first, or its decoding would be part of the timing
-      if (signal.aborted) return;
       const shown = stage(picture, subject.file.name);
-      if (!attending) fill(this.#table, shown); // the answer may have to wait for a download
+      waiting = setTimeout(() => signal.aborted || this.#showWaiting(shown), WAITING_MILLISECONDS);
       const result = await inTurn(() => api.detect(subject.file, { model, min_confidence: 0 }, signal));
       const maps = attending && (await inTurn(() => api.attention(subject.file, model, signal)));
       if (signal.aborted) return;
@@ -72,9 +73,17 @@ export class Pane {
     } catch (error) {
       if (signal.aborted) return;
       fill(this.#table, failure(error));
+    } finally {
+      clearTimeout(waiting);
     }
     this.#draw();
     this.element.ariaBusy = null;
+  }
+
+  /** The new picture without the old answer, as while weights are downloaded. */
+  #showWaiting(stage) {
+    fill(this.#table, stage);
+    this.#draw("Looking…");
   }
 
   #introduceModel() {
@@ -84,11 +93,11 @@ export class Pane {
     this.slider.value = this.#minimum = threshold;
   }
 
-  #draw() {
+  #draw(instead = "No result.") {
     const minimum = this.#minimum;
     this.#level.value = percent(minimum);
     this.slider.style.setProperty("--share", minimum);
-    if (!this.#answer) return fill(this.#findings, h("p.muted", "No result."));
+    if (!this.#answer) return fill(this.#findings, h("p.muted", instead));
 
     const { picture, result, stage } = this.#answer;
     const found = result.detections.filter(({ confidence }) => confidence >= minimum);
