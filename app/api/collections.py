@@ -9,7 +9,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from foveate.app.api import openapi, uploads
-from foveate.app.api.context import link, on_core, services
+from foveate.app.api.context import link, on_core, services, size_class
 from foveate.app.api.downloads import with_weights
 from foveate.app.api.parameters import CollectionName, accepted, with_fields
 from foveate.app.schemas import (
@@ -53,7 +53,7 @@ async def search(
     query = with_fields(query, image.fields)
     steps = services(request).search
     probe = await run_in_threadpool(steps.fetch, name, image.data or None, query)
-    ranking = await on_core(request, lambda: steps.score(probe, query))
+    ranking = await on_core(request, lambda: steps.score(probe, query), size_class(len(probe.image)))
     return await run_in_threadpool(steps.results, probe.collection, ranking, query, links)
 
 

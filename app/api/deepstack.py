@@ -10,14 +10,13 @@ from starlette.exceptions import HTTPException
 
 from foveate.app.api import openapi, uploads
 from foveate.app.api.access import CHALLENGE, role_of
-from foveate.app.api.context import services
+from foveate.app.api.context import find_model, services
 from foveate.app.api.detection import ModelQuery, look
 from foveate.app.api.parameters import with_fields
 from foveate.app.schemas import DetectOptions
 from foveate.app.schemas.common import Reference, Reply, Share
 from foveate.app.services import detection
 
-MODEL = "common"  # its clients expect COCO's labels
 MIN_CONFIDENCE = 0.4  # DeepStack's default
 FORM = openapi.upload("image", min_confidence="From 0 to 1; 0.4 by default.", api_key="Either key.")
 
@@ -56,7 +55,7 @@ class ModelNames(Reply):
 @router.post("/detection", openapi_extra=FORM)
 async def deepstack_detection(request: Request, query: Annotated[DetectionQuery, Query()]) -> Predictions:
     """Detect COCO's classes, unless the query or the server names another `model`."""
-    return await _predict(request, query.model or services(request).settings.default_model or MODEL, query)
+    return await _predict(request, query.model or services(request).registry.photo_default, query)
 
 
 @router.post("/custom/list")
@@ -82,7 +81,8 @@ async def _predict(request: Request, model: str, query: DetectOptions) -> Predic
     if request.scope.get("needs_form_key"):
         _require_key(request, image.fields.get("api_key", [""])[0])
     options = with_fields(query, {"min_confidence": image.fields.get("min_confidence", [])})
-    result = await look(request, model, image.data, partial(detection.detect, options=options))
+    served = await find_model(request, model)
+    result = await look(request, served, image.data, partial(detection.detect, options=options))
     return Predictions(
         predictions=[
             Prediction(label=d.label, confidence=d.confidence, **d.box.model_dump())

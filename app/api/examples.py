@@ -8,7 +8,7 @@ from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
 from foveate.app.api import openapi, uploads
-from foveate.app.api.context import link, on_core, services
+from foveate.app.api.context import link, on_core, services, size_class
 from foveate.app.api.parameters import ModelName, accepted, attachment, checked, with_fields
 from foveate.app.schemas import Annotation, ExampleInfo, ExamplePage, Job, Page
 from foveate.app.schemas.common import FromJson, Options
@@ -99,7 +99,7 @@ async def correct_example(
     """Replace its boxes or its label."""
     examples, links = services(request).examples, link(request)
     old = await run_in_threadpool(examples.fetch, name, id)
-    new = await on_core(request, lambda: examples.corrected(old, annotation))
+    new = await on_core(request, lambda: examples.corrected(old, annotation), size_class(len(old.read())))
     return await run_in_threadpool(examples.update, name, new, links)
 
 

@@ -61,6 +61,7 @@ class Models:
             models=[found[name] for name in shown if name in found],
             total=len(names),
             default=self._registry.default,
+            photo_default=self._registry.photo_default,
         )
 
     def get(self, name: str) -> ModelInfo:

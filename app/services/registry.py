@@ -30,8 +30,9 @@ from foveate.core.model import Model
 from foveate.core.pretrained import weights
 
 DEFAULT_MODEL = "demo"  # which needs no download
+PHOTO_MODEL = "common"
 # Shipped since after the first release, so a user's model may already have the name. Then theirs stays.
-YIELDING = ("common",)
+YIELDING = (PHOTO_MODEL,)
 FRESH_SECONDS = 1.0  # so a new version serves in every process within this time, and its loading
 OUTAGE_SECONDS = 10.0
 TRIAL_SIDE = 256
@@ -124,6 +125,7 @@ def no_such_model(name: str) -> NotFound:
 class Registry:
     def __init__(self, settings: Settings, store: Store) -> None:
         self.default = default_model(settings)
+        self.photo_default = settings.default_model or PHOTO_MODEL
         self.pretrained = find_pretrained(settings.models_dir)
         self._store = store
         for name in self._stored_among(YIELDING):
@@ -145,6 +147,15 @@ class Registry:
             if fresh:
                 raise
             return self.get(reference, fresh=True)  # it may have been deleted, and not damaged
+
+    def at_hand(self, reference: str) -> Served | None:
+        """What `get` would return, if it needs no query and no file."""
+        if pretrained := self.pretrained.get(reference):
+            return vars(pretrained).get("served")
+        expiry, row = self._known.get(reference, (0, None))
+        if row is None or time.monotonic() >= expiry or (model := self._recently_used(row.file)) is None:
+            return None
+        return Served(reference.partition("@")[0], row.version, model, row.sha256)
 
     def file(self, reference: str) -> tuple[int, bytes]:
         """A version's number and its file."""
@@ -215,15 +226,18 @@ class Registry:
         return row
 
     def _load(self, name: str, row: Row) -> Model:
-        if (model := self._loaded.get(row.file)) is None:
+        if (model := self._recently_used(row.file)) is None:
             with self._loading:  # a burst of requests for a new version loads it once
                 if (model := self._loaded.get(row.file)) is None:
                     model = self._loaded[row.file] = model_file.load(self._read(name, row))
                     if len(self._loaded) > self._capacity:
                         self._loaded.popitem(last=False)
-        with suppress(KeyError):
-            self._loaded.move_to_end(row.file)
         return model
+
+    def _recently_used(self, file: str) -> Model | None:
+        with suppress(KeyError):
+            self._loaded.move_to_end(file)
+        return self._loaded.get(file)
 
     def _read(self, name: str, row: Row) -> bytes:
         with suppress(Missing):

@@ -16,7 +16,6 @@ from foveate.app.storage.vectors import Ranking, Scorer, VectorIndex, tagged
 from foveate.core import boxes
 from foveate.core.arrays import Floats
 from foveate.core.errors import InvalidInput
-from foveate.core.images import Picture
 from foveate.core.retrieval.encoders import open_encoder
 
 _BY_NUMBERS = images.select().where(images.c.number.in_(sa.bindparam("numbers", expanding=True)))
@@ -26,7 +25,7 @@ class Probe(NamedTuple):
     """All that a search reads before it computes."""
 
     collection: Row
-    image: bytes | Picture
+    image: bytes
     scorer: Scorer
 
 
@@ -54,13 +53,13 @@ class Search:
             )
 
     def search(
-        self, name: str, image: bytes | Picture | None, query: SearchQuery, link: Link = relative_link
+        self, name: str, image: bytes | None, query: SearchQuery, link: Link = relative_link
     ) -> SearchResult:
         """The three steps below, of which a server does only `score` on a core."""
         probe = self.fetch(name, image, query)
         return self.results(probe.collection, self.score(probe, query), query, link)
 
-    def fetch(self, name: str, image: bytes | Picture | None, query: SearchQuery) -> Probe:
+    def fetch(self, name: str, image: bytes | None, query: SearchQuery) -> Probe:
         if (image is None) == (query.id is None):
             raise InvalidInput(
                 "Search by one of the two: send an image, or name a stored one with `id`. "

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from benchmarks.timings import detection, headline, searching, teaching
+from benchmarks.timings import detection, headline, mixed, searching, teaching
 from benchmarks.timings.report import Report
 from foveate.core.presets import PRESETS
 
@@ -23,17 +23,18 @@ def main() -> None:
     parser.add_argument("--peer", type=Path, help="a detector's ONNX network for 512² images")
     parser.add_argument("--image", action="append", type=Path, default=[], help="one more image to time")
     parser.add_argument(
-        "--preset", choices=PRESETS, help="by default, requests with each and training with fast"
+        "--preset", choices=[*PRESETS, "common"], help="by default, requests with each and training with fast"
     )
     options = parser.parse_args()
     report = Report(options.peer and options.peer.resolve())
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         train = partial(teaching.measure, folder, report, preset=options.preset or "fast")
-        presets = [options.preset] if options.preset else list(PRESETS)
+        presets = [options.preset] if options.preset else [*PRESETS, "common"]
         parts: dict[str, Callable[[], object]] = {
             "headline": partial(headline.measure, folder, report),
             "requests": partial(detection.measure, folder, report, presets, options.image),
+            "mixed": partial(mixed.measure, folder, report),
             "page": partial(detection.in_the_page, folder, report),
             **{f"training-{size}": partial(train, size) for size in teaching.SETS},
             "search": partial(searching.measure, folder, report),

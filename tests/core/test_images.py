@@ -167,3 +167,45 @@ def test_odd_sizes_decode(format, size):
 
 def test_encoding_keeps_the_channel_order():
     assert np.array_equal(Image.open(io.BytesIO(images.encode(RGB, "png"))), RGB)
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"),
+    [
+        ("a.mp4", "mp4v"),
+        ("a.mov", "mp4v"),
+        ("a.avi", "MJPG"),
+        ("a.mkv", "mp4v"),
+        ("a.ts", "mpg2"),
+        ("a.wmv", "WMV2"),
+    ],
+)
+def test_a_video_is_named_as_one(tmp_path, name, codec):
+    writer = cv2.VideoWriter(str(tmp_path / name), cv2.VideoWriter.fourcc(*codec), 25, (64, 48))
+    for shade in range(10):
+        writer.write(np.full((48, 64, 3), 20 * shade, np.uint8))
+    writer.release()
+    with pytest.raises(UnsupportedFormat, match="This is a video"):
+        images.decode((tmp_path / name).read_bytes())
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG"])
+def test_a_fault_in_the_caller_is_not_blamed_on_the_file(format):
+    with pytest.raises(KeyError):
+        images.decode(saved(RGB, format), detail=lambda *_: {}["fault"])
+
+
+@pytest.mark.parametrize("wanted", [1, 0.6, 0.3, 0.2, 0.05])
+@pytest.mark.parametrize(("rows", "columns"), [(91, 157), (90, 158)])
+def test_files_and_pixels_are_reduced_alike(wanted, rows, columns, monkeypatch):
+    def decoded(data):
+        return images.decode(data, detail=lambda *_: wanted).rgb
+
+    jpeg = saved(RGB[:rows, :columns], "JPEG", subsampling=0, quality=95)
+    whole = images.decode(jpeg)
+    pixels = images.reduced(whole, lambda *_: wanted)
+    assert images.reduced(pixels, lambda *_: wanted) is pixels
+    assert np.array_equal(decoded(saved(whole.rgb, "PNG")), pixels.rgb)
+    assert np.array_equal(decoded(jpeg), pixels.rgb)
+    monkeypatch.setattr(images, "MAX_EXACT_PIXELS", 0)
+    assert gap(decoded(jpeg), pixels.rgb) < 0.6

@@ -4,13 +4,14 @@ import * as api from "../api.js";
 import { latestOnly } from "../http.js";
 import { button, field, select } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
-import { failure } from "../ui/notices.js";
+import { failure, withCode } from "../ui/notices.js";
 import { labelChip, place, stage, thinTags } from "../ui/pictures.js";
 import { count, duration, percent } from "../ui/words.js";
 import { correct } from "./correction.js";
 import { curlCommand, curlPanel } from "./curl.js";
 
 const MOST_LISTED = 100;
+const WAITING_MILLISECONDS = 400; // a quicker answer replaces the last one with no flicker
 const ATTENTION_LEGEND =
   "Bright is salient. The maps' peaks are the maxima; near ones merge into centroids; " +
   "each centroid gives a window, and only windows are named.";
@@ -23,18 +24,19 @@ export class Pane {
   #table = h("div.light-table");
   #findings = h("div.card.findings");
   #level = h("output");
+  #purpose = h("span");
   #curl = curlPanel();
   #request = latestOnly();
   #answer = null;
   #minimum; // the model's exact threshold, which the slider would round, until the slider is moved
 
-  constructor(models, name, onChoose = () => {}) {
+  /** `onChoose(name)` must show something, when the user chooses another model. */
+  constructor(models, name, onChoose = () => this.show(this.subject, this.attending)) {
     this.models = models;
     this.chooser = select(models.flatMap(versionChoices), { value: name });
     this.chooser.onchange = () => {
-      this.#resetSlider();
+      this.#introduceModel();
       onChoose(this.model.name);
-      this.show(this.subject, this.attending);
     };
     this.slider = h("input", { type: "range", min: 0, max: 1, step: 0.01 });
     this.slider.oninput = () => {
@@ -43,9 +45,9 @@ export class Pane {
     };
     const confidence = field("Minimum confidence", this.slider);
     confidence.firstChild.append(this.#level);
-    const settings = h("div.card.settings", field("Model", this.chooser), confidence);
+    const settings = h("div.card.settings", field("Model", this.chooser, this.#purpose), confidence);
     this.element = h("article.pane", settings, this.#table, this.#findings);
-    this.#resetSlider();
+    this.#introduceModel();
   }
 
   get model() {
@@ -58,32 +60,44 @@ export class Pane {
     const [signal, model] = [this.#request(), this.chooser.value];
     this.#answer = null;
     this.element.ariaBusy = "true";
+    let waiting;
     try {
       const picture = await subject.picture; // first, or its decoding would be part of the timing
+      const shown = stage(picture, subject.file.name);
+      waiting = setTimeout(() => signal.aborted || this.#showWaiting(shown), WAITING_MILLISECONDS);
       const result = await inTurn(() => api.detect(subject.file, { model, min_confidence: 0 }, signal));
       const maps = attending && (await inTurn(() => api.attention(subject.file, model, signal)));
       if (signal.aborted) return;
-      this.#answer = { picture, result, stage: stage(picture, subject.file.name) };
+      this.#answer = { picture, result, stage: shown };
       fill(this.#table, maps ? attentionFigure(maps) : this.#answer.stage);
     } catch (error) {
       if (signal.aborted) return;
       fill(this.#table, failure(error));
+    } finally {
+      clearTimeout(waiting);
     }
     this.#draw();
     this.element.ariaBusy = null;
   }
 
-  #resetSlider() {
+  /** The new picture without the old answer, as while weights are downloaded. */
+  #showWaiting(stage) {
+    fill(this.#table, stage);
+    this.#draw("Looking…");
+  }
+
+  #introduceModel() {
+    fill(this.#purpose, withCode(this.model.description));
     const number = Number(this.chooser.value.split("@")[1] ?? this.model.version);
     const { threshold } = this.model.versions.find(({ version }) => version === number);
     this.slider.value = this.#minimum = threshold;
   }
 
-  #draw() {
+  #draw(instead = "No result.") {
     const minimum = this.#minimum;
     this.#level.value = percent(minimum);
     this.slider.style.setProperty("--share", minimum);
-    if (!this.#answer) return fill(this.#findings, h("p.muted", "No result."));
+    if (!this.#answer) return fill(this.#findings, h("p.muted", instead));
 
     const { picture, result, stage } = this.#answer;
     const found = result.detections.filter(({ confidence }) => confidence >= minimum);
