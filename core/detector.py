@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from foveate.core import boxes, cores
+from foveate.core import boxes, cores, prediction
 from foveate.core.arrays import Floats
 from foveate.core.attention.learned import LearnedAttention
 from foveate.core.attention.patches import PatchAttention
@@ -23,7 +23,7 @@ from foveate.core.htm.patch_memory import PatchMemory, TokenMemory
 from foveate.core.htm.view_memory import ViewMemory
 from foveate.core.images import Picture
 from foveate.core.labels import require_known
-from foveate.core.seams import Attention, Classifier, Memory, Windows
+from foveate.core.seams import Attention, Windows
 from foveate.core.suppression import Suppression
 
 DIGITS = 6  # confidences are rounded before they are compared, so that one works as a `min_confidence`
@@ -118,8 +118,4 @@ class Detector:
         return scores.round(DIGITS)
 
     def _name(self, picture: Picture, windows: Windows) -> tuple[Windows, Floats]:
-        memory: Memory = self.memory
-        classifier: Classifier = self.classifier
-        windows, beliefs = memory.look(picture.rgb, windows)
-        # An uploaded file's weights are finite, but may be large enough to overflow.
-        return windows, np.fmax(classifier.name(beliefs, windows.salience), 0)
+        return prediction.predict(self.memory, self.classifier, picture.rgb, windows)

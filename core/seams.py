@@ -24,6 +24,11 @@ class Windows:
     salience: Floats
     features: Floats | None = None
 
+    def __getitem__(self, which: slice) -> "Windows":
+        return Windows(
+            self.xyxy[which], self.salience[which], None if self.features is None else self.features[which]
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Gaze:
@@ -40,7 +45,10 @@ class Gaze:
 
 class Attention(Protocol):
     def detail(self, width: int, height: int) -> float:
-        """The share of an image's resolution that is worth decoding."""
+        """The share of an image's resolution that is worth decoding.
+
+        It raises `TooLarge` for an image that would take too much work, so that none of it is decoded.
+        """
 
     def windows(self, picture: Picture) -> Windows: ...
 
@@ -48,6 +56,10 @@ class Attention(Protocol):
 
 
 class Memory(Protocol):
+    @property
+    def dimensions(self) -> int:
+        """The length of a belief vector."""
+
     def look(self, image: Pixels, windows: Windows) -> tuple[Windows, Floats]:
         """The windows, perhaps tightened, and a belief vector for each: `(n, dimensions)`."""
 

@@ -22,7 +22,7 @@ from foveate.app.storage.store import Store
 from foveate.app.storage.tables import Row, images, vectors
 from foveate.core import cores
 from foveate.core.datasets.archive import Archive
-from foveate.core.errors import Conflict, InvalidInput, NotFound
+from foveate.core.errors import Conflict, InvalidInput, NotFound, TooLarge
 from foveate.core.images import Picture
 from foveate.core.pretrained import weights
 from foveate.core.progress import Progress, silent, span
@@ -165,7 +165,7 @@ class Indexing:
 
         def look(row: Row) -> list[dict[str, Any]]:
             if model:
-                with suppress(Missing):  # deleted meanwhile
+                with suppress(Missing, TooLarge):  # deleted meanwhile, or more than the model takes
                     data = self._store.files.get(row.file)
                     with self._decoder.open(data, model.model.detector.detail) as picture:
                         return _detect(model, picture)

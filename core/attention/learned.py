@@ -9,10 +9,11 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from foveate.core import boxes, images
+from foveate.core import boxes
 from foveate.core.arrays import Floats, Pixels
 from foveate.core.attention import votes
-from foveate.core.attention.pyramid import LARGEST, SMALLEST, STEP, Pyramid, in_tiles
+from foveate.core.attention.pyramid import LARGEST, SMALLEST, STEP, Pyramid
+from foveate.core.attention.tiling import Resized, in_tiles
 from foveate.core.graph import Graph, Session
 from foveate.core.htm import whitened
 from foveate.core.htm.whitened import Networks
@@ -24,6 +25,7 @@ from foveate.core.seams import Gaze, Windows
 CELL = 8  # pixels of a level for each vote
 NODE_STEP = CELL // whitened.POOL
 BELIEF_TILE, VOTE_TILE = 48, 224  # cells; they bound the memory of one pass, whatever the image
+BLOCK = 2 * VOTE_TILE  # cells whose pixels and beliefs are held at one time, which is about 150 MB
 LEAST_SALIENCE = 0.06  # lowering it finds fainter objects, and gives the classifier more windows to refuse
 # The windows that a level gives, in its own pixels. A coarse level leaves small objects to the finer one.
 SHORTEST, SHORTEST_WHEN_COARSE, LONGEST = 0.6 * SMALLEST, 0.85 * LARGEST / STEP, 1.5 * LARGEST
@@ -65,6 +67,7 @@ class LearnedAttention:
             raise ValueError("the attention network does not fit the HTMs")
 
     def detail(self, width: int, height: int) -> float:
+        self.pyramid.require_fit(width, height)
         return min(self.pyramid.scales(width, height)[0], 1)
 
     def windows(self, picture: Picture) -> Windows:
@@ -72,7 +75,8 @@ class LearnedAttention:
 
     def windows_at_one_level(self, image: Pixels) -> Windows:
         """For an image that is already at the resolution of a level, as a training scene is."""
-        return Level.of(self._vote(image), np.full(2, CELL, np.float32), SHORTEST).windows
+        cast = self._vote(Resized(image, (image.shape[1], image.shape[0])))
+        return Level.of(cast, np.full(2, CELL, np.float32), SHORTEST).windows
 
     def gaze(self, picture: Picture) -> Gaze:
         levels = self._levels(picture)
@@ -87,26 +91,31 @@ class LearnedAttention:
         return Gaze(maps, maxima.astype(np.float32), boxes.centres(windows.xyxy), windows)
 
     def _levels(self, picture: Picture) -> list[Level]:
+        self.pyramid.require_fit(*picture.size)
         finest, *coarser = self.pyramid.scales(*picture.size)
         # Rounded up, as a JPEG's decoder does, which then leaves nothing to resize.
         width, height = (math.ceil(round(length * finest, 6)) or 1 for length in picture.size)
-        size = width, height
-        image = picture.rgb if picture.rgb.shape[1::-1] == size else images.resize(picture.rgb, size)
-        zoom = CELL * np.divide(picture.rgb.shape[1::-1], size, dtype=np.float32)
+        image = Resized.of(picture.rgb, (width, height))
+        zoom = CELL * np.divide(picture.rgb.shape[1::-1], image.size, dtype=np.float32)
         levels = [Level.of(self._vote(image), zoom, SHORTEST)]
         for _ in coarser:
-            image, zoom = images.halve(images.halve(image)), zoom * STEP
+            image, zoom = image.quartered(), zoom * STEP
             levels.append(Level.of(self._vote(image), zoom, SHORTEST_WHEN_COARSE))
         return levels
 
-    def _vote(self, image: Pixels) -> Floats:
+    def _vote(self, image: Resized) -> Floats:
+        """The votes of every cell, computed in one block after another."""
+
+        def vote(rows: slice, columns: slice) -> Floats:
+            return self._vote_in_block(image.crop(_in_pixels(rows), _in_pixels(columns)))
+
+        columns, rows = (math.ceil(length / CELL) for length in image.size)
+        padded = rows + -rows % self.net.grain, columns + -columns % self.net.grain
+        [cast] = in_tiles(vote, padded, BLOCK, self._reach, map)
+        return np.asarray(cast[:, :rows, :columns])
+
+    def _vote_in_block(self, image: Pixels) -> Floats:
         """The HTMs take most of the memory, and the network reaches farthest, so each has its own tiles."""
-        height, width = image.shape[:2]
-        grain = CELL * self.net.grain
-        if height % grain or width % grain:
-            image = np.asarray(
-                cv2.copyMakeBorder(image, 0, -height % grain, 0, -width % grain, cv2.BORDER_REPLICATE)
-            )
 
         def believe(rows: slice, columns: slice) -> Floats:
             return self._believe(image[None, _in_pixels(rows), _in_pixels(columns)])
@@ -116,8 +125,7 @@ class LearnedAttention:
 
         cells = len(image) // CELL, image.shape[1] // CELL
         beliefs = in_tiles(believe, cells, BELIEF_TILE, 1)
-        [cast] = in_tiles(vote, cells, VOTE_TILE, self._reach)
-        return np.asarray(cast[:, : math.ceil(height / CELL), : math.ceil(width / CELL)])
+        return in_tiles(vote, cells, VOTE_TILE, self._reach)
 
     @cached_property
     def _reach(self) -> int:

@@ -10,6 +10,7 @@ from pydantic import Field
 from foveate.core.arrays import Floats
 from foveate.core.attention.contrast import attention_cues, patch_means, saliency_map
 from foveate.core.attention.regions import region_map, stable_keypoints
+from foveate.core.attention.tiling import require_short_sides
 from foveate.core.attention.windows import centroids, clamp, merge, regional_maxima
 from foveate.core.htm.network import WINDOW
 from foveate.core.images import Picture
@@ -42,12 +43,14 @@ class Saliency:
 
     def detail(self, width: int, height: int) -> float:
         """Windows are 128 pixels of the image as given, so all of it is needed."""
+        require_short_sides(width, height)
         return 1
 
     def windows(self, picture: Picture) -> Windows:
         return self.gaze(picture).windows
 
     def gaze(self, picture: Picture) -> Gaze:
+        require_short_sides(*picture.size)
         cues = attention_cues(patch_means(picture.rgb, self.patch))
         points = stable_keypoints(grey(picture.rgb), self.resamplings)
         regions = _to_unit(region_map(points, (cues.shape[0], cues.shape[1]), 1 / self.patch))

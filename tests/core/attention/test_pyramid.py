@@ -1,14 +1,11 @@
-import cv2
+from contextlib import suppress
+
 import numpy as np
 import pytest
 
 from foveate.core import boxes, examples
-from foveate.core.attention import learned
-from foveate.core.attention.learned import LearnedAttention
-from foveate.core.attention.pyramid import LARGEST, SMALLEST, TYPICAL, Pyramid, in_tiles
-from foveate.core.images import Picture
-from foveate.core.recipes import fast
-from tests import pictures
+from foveate.core.attention.pyramid import LARGEST, MAX_ENLARGED_PIXELS, SMALLEST, TYPICAL, Pyramid
+from foveate.core.errors import TooLarge
 
 
 @pytest.mark.parametrize("size", [(160, 160), (512, 512), (1920, 1080), (4000, 3000), (10_000, 8)])
@@ -25,20 +22,30 @@ def test_the_examples_objects_are_typical_at_their_own_size_and_at_their_share_o
     assert 15 * pyramid.scales(500, 300)[0] == pytest.approx(TYPICAL)
 
 
-@pytest.mark.parametrize("shape", [(125, 215), (1, 300), (193, 97), (20, 20)])
-def test_a_map_made_in_tiles_has_no_seams(shape):
-    def look(rows, columns):
-        return cv2.blur(cells[rows, columns], (5, 5))[None]
-
-    cells = np.random.default_rng(0).random(shape, np.float32)
-    np.testing.assert_allclose(in_tiles(look, shape, 48, 2), look(slice(None), slice(None)), atol=1e-5)
+def pyramid_for(size, side):
+    photo = examples.Example("id", "name", "photo", size, boxes.as_boxes([0, 0, side, side]), ("dot",), bytes)
+    return Pyramid.for_examples([photo])
 
 
-def test_the_glance_sees_a_large_image_in_tiles_as_it_would_whole(monkeypatch):
-    finder = fast.primer()
-    attention = LearnedAttention(finder.networks, finder.glance, Pyramid())
-    picture = Picture.of(pictures.scene(np.random.default_rng(0), ["star"] * 20, (3400, 1100)).rgb)
-    tiled = attention.gaze(picture).maps["centres"]
-    monkeypatch.setattr(learned, "BELIEF_TILE", 1000)
-    monkeypatch.setattr(learned, "VOTE_TILE", 1000)
-    np.testing.assert_allclose(tiled, attention.gaze(picture).maps["centres"], atol=1e-4)
+@pytest.mark.parametrize("seed", range(20))
+def test_an_image_is_refused_or_else_its_objects_are_in_range_within_the_limit(seed):
+    rng = np.random.default_rng(seed)
+    side = float(rng.uniform(8, 100))
+    pyramid = pyramid_for((256, 256), side)
+    for width, height in np.rint(np.exp(rng.uniform(6, 9.3, (50, 2)))).astype(int).tolist():
+        with suppress(TooLarge):
+            pyramid.require_fit(width, height)
+            scale = pyramid.scales(width, height)[0]
+            assert scale <= 1 or width * height * scale**2 <= MAX_ENLARGED_PIXELS * 1.001
+            assert side * scale >= SMALLEST
+
+
+def test_a_model_of_14_pixel_dots_takes_12_megapixels_and_refuses_48():
+    pyramid = pyramid_for((256, 256), 14)
+    pyramid.require_fit(4000, 3000)
+    with pytest.raises(TooLarge, match="up to 16 megapixels, and this image has 48"):
+        pyramid.require_fit(8000, 6000)
+
+
+def test_a_model_never_refuses_the_size_of_its_own_examples():
+    pyramid_for((8000, 6000), 14).require_fit(8000, 6000)
