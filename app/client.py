@@ -163,7 +163,7 @@ class Client:
         return self._finish(self.start_training(name, dataset, **options), progress)
 
     def start_training(self, name: str, dataset: DatasetLike | None = None, **options: Any) -> Job:
-        """`options` are `preset`, `seed` and `network`."""
+        """`options` are `preset`, `seed`, `fresh` and `network`."""
         query = wire.query(checked(schemas.TrainOptions, **options))
         return self._start(wire.path("models", name, "train"), dataset, params=query)
 

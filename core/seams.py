@@ -8,7 +8,7 @@ Each part is a frozen dataclass with a `kind` field, which names it in a model f
 from dataclasses import dataclass
 from typing import Protocol
 
-from foveate.core.arrays import Floats, Pixels
+from foveate.core.arrays import Floats, Indices, Pixels
 from foveate.core.boxes import Boxes
 from foveate.core.images import Picture
 
@@ -24,7 +24,7 @@ class Windows:
     salience: Floats
     features: Floats | None = None
 
-    def __getitem__(self, which: slice) -> "Windows":
+    def __getitem__(self, which: slice | Indices) -> "Windows":
         return Windows(
             self.xyxy[which], self.salience[which], None if self.features is None else self.features[which]
         )

@@ -25,19 +25,26 @@ def train(
     seed: int = 0,
     progress: Progress = silent,
     cache: Path | None = None,
+    fresh: bool = False,
 ) -> Model:
-    """`cache` is a folder for this model alone, in which one training leaves work for the next."""
+    """Learn a model, and score it on examples that it did not learn from.
+
+    `cache` is a folder for this model alone, in which one training leaves work for the next. Without it,
+    or if the training is `fresh`, the model depends only on the seed and the examples, in whatever order.
+    """
+    examples = sorted(examples, key=lambda example: example.id)
     recipes = _recipes(preset)
     labels = tuple(sorted({label for example in examples for label in example.labels}))
     if not labels:
         raise InvalidInput("There is no labelled object to learn from. Add examples with a label.")
     progress(0, "holding out")
     syllabus = Syllabus(examples, labels, holdout.sources(examples), seed)
-    trials, missed = _try(recipes, syllabus, cache, span(progress, *TRIALS))
+    caches = {name: Cache(cache, name, recipe, seed, fresh) for name, recipe in recipes.items()}
+    trials, missed = _try(recipes, syllabus, caches, span(progress, *TRIALS))
     name, reason = _choose({name: each.evaluation for name, each in trials.items()})
     detector = trials[name].finish(syllabus, span(progress, TRIALS[1], 1))
     for each_name, each in trials.items():
-        Cache(cache, each_name).save(each.attempts, each.notes, examples)
+        caches[each_name].save(each.attempts, each.features, examples)
     return Model(
         detector, name, reason + missed if preset == "auto" else "It was asked for.", trials[name].evaluation
     )
@@ -52,14 +59,14 @@ def _recipes(preset: str | Recipe) -> Mapping[str, Recipe]:
 
 
 def _try(
-    recipes: Mapping[str, Recipe], syllabus: Syllabus, cache: Path | None, progress: Progress
+    recipes: Mapping[str, Recipe], syllabus: Syllabus, caches: Mapping[str, Cache], progress: Progress
 ) -> tuple[dict[str, Trial], str]:
     """Each recipe in turn until one is good enough, and a sentence on any that could not be had."""
     trials: dict[str, Trial] = {}
     for n, (name, recipe) in enumerate(recipes.items()):
         part = span(progress, (n / len(recipes)) ** 2, ((n + 1) / len(recipes)) ** 2)  # later ones are slower
         try:
-            trials[name] = trial.run(recipe, syllabus, Cache(cache, name), part)
+            trials[name] = trial.run(recipe, syllabus, caches[name], part)
         except Unavailable as error:
             if not trials:
                 raise

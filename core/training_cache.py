@@ -1,12 +1,13 @@
 """What one training leaves for the next training of the same model. Losing it costs only time."""
 
-import hashlib
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 
+import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
@@ -14,9 +15,11 @@ from foveate.core import model_file
 from foveate.core.detector import Detector
 from foveate.core.errors import InvalidInput
 from foveate.core.examples import Example
-from foveate.core.recipes.protocol import EVERY_EXAMPLE, Notes
+from foveate.core.feature_cache import FeatureCache, fingerprint
+from foveate.core.recipes.protocol import Recipe
 
-MOST_CHANGED = 1 / 3  # of the examples; past it, going on from an earlier detector is no longer as good
+MAX_CHANGED = 1 / 3  # of the examples; past it, going on from an earlier detector is no longer as good
+REVISION = 2  # raise it when, within a release, the same inputs would give other cached values
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,51 +36,63 @@ class Attempt:
 
     def suits(self, examples: Sequence[Example]) -> bool:
         now = set(digests(examples))
-        return len(now & set(self.basis)) >= (1 - MOST_CHANGED) * max(len(now), len(self.basis))
+        return len(now & set(self.basis)) >= (1 - MAX_CHANGED) * max(len(now), len(self.basis))
 
 
 @dataclass(frozen=True, eq=False)
 class Attempts:
+    """`key` is that of the cache that stored them, and `dataset` a fingerprint of all examples."""
+
     folds: tuple[Attempt, ...]
-    seed: int
+    key: str
+    dataset: str
 
 
 @dataclass(frozen=True)
 class Cache:
-    """Two files for each preset in `folder`. Without a folder, nothing is kept."""
+    """Two files for each preset in `folder`. Without a folder, nothing is kept.
+
+    Files that another release, recipe or seed wrote are ignored. So are all files, if it is `fresh`.
+    """
 
     folder: Path | None
     preset: str
+    recipe: Recipe
+    seed: int
+    fresh: bool = False
 
-    def load(self, seed: int) -> tuple[tuple[Attempt, ...], Notes]:
-        if self.folder:
+    def load(self, examples: Sequence[Example]) -> tuple[tuple[Attempt, ...], FeatureCache]:
+        """Nothing if no example has changed: to go on would only make the same request give another model."""
+        if self.folder and not self.fresh:
             with suppress(OSError, InvalidInput, SafetensorError):
                 earlier = model_file.parse((self.folder / f"{self.preset}.folds").read_bytes(), Attempts)
-                if earlier.seed == seed:
-                    return earlier.folds, safetensors.numpy.load_file(self.folder / f"{self.preset}.notes")
-        return (), {}
+                if earlier.key == self._key and earlier.dataset != fingerprint(digests(examples)):
+                    stored = safetensors.numpy.load_file(self.folder / f"{self.preset}.notes")
+                    # The two files are replaced one after the other, so they may be of two trainings.
+                    if self._key in stored:
+                        return earlier.folds, FeatureCache(stored)
+        return (), FeatureCache()
 
-    def save(self, attempts: Attempts, notes: Notes, examples: Sequence[Example]) -> None:
+    def save(self, folds: Sequence[Attempt], features: FeatureCache, examples: Sequence[Example]) -> None:
         if not self.folder:
             return
-        ids = {example.id for example in examples}
-        length = len(next(iter(ids)))
-        kept = {
-            key: note.copy("C")
-            for key, note in notes.items()
-            if key[:length] in ids or key.startswith(EVERY_EXAMPLE)
+        arrays = {path: array.copy("C") for path, array in features.in_use([e.id for e in examples]).items()}
+        files = {
+            "notes": safetensors.numpy.save(arrays | {self._key: np.zeros(1, np.uint8)}),
+            "folds": model_file.dump(Attempts(tuple(folds), self._key, fingerprint(digests(examples)))),
         }
         with suppress(OSError):  # a full disk must not cost the user the model that was just trained
             self.folder.mkdir(parents=True, exist_ok=True)
-            for part, data in ("notes", safetensors.numpy.save(kept)), ("folds", model_file.dump(attempts)):
+            for part, data in files.items():
                 with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
                     (draft := Path(scratch, part)).write_bytes(data)
                     draft.replace(self.folder / f"{self.preset}.{part}")
 
+    @property
+    def _key(self) -> str:
+        return fingerprint(version("foveate"), REVISION, self.recipe, self.seed)
+
 
 def digests(examples: Sequence[Example]) -> tuple[str, ...]:
-    """One for each example, which changes when it is corrected."""
-    return tuple(
-        hashlib.sha256(repr((e.id, e.kind, e.labels)).encode() + e.xyxy.tobytes()).hexdigest()[:16]
-        for e in examples
-    )
+    """One for each example, which changes when anything that training reads of it does."""
+    return tuple(fingerprint(example.record() | {"name": ""}) for example in examples)

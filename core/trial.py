@@ -10,10 +10,11 @@ from foveate.core.arrays import Indices
 from foveate.core.detector import Detector, Sighting
 from foveate.core.evaluation import Evaluation
 from foveate.core.examples import Example
+from foveate.core.feature_cache import FeatureCache
 from foveate.core.holdout import Fold
 from foveate.core.progress import Progress, span
-from foveate.core.recipes.protocol import Notes, Recipe
-from foveate.core.training_cache import Attempt, Attempts, Cache, digests
+from foveate.core.recipes.protocol import Recipe
+from foveate.core.training_cache import Attempt, Cache, digests
 
 FOLDS = 4
 LEARNING_SHARE = 0.9  # of the time of one fold
@@ -55,8 +56,8 @@ class Trial:
     recipe: Recipe
     detector: Detector
     evaluation: Evaluation
-    attempts: Attempts
-    notes: Notes
+    attempts: Sequence[Attempt]
+    features: FeatureCache
     is_whole: bool
 
     def finish(self, syllabus: Syllabus, progress: Progress) -> Detector:
@@ -65,12 +66,12 @@ class Trial:
             return self.detector
         examples = syllabus.chosen(holdout.trainable(syllabus.examples))
         rng = np.random.default_rng([syllabus.seed, FOLDS])
-        final = self.recipe.learn(examples, syllabus.labels, rng, progress, self.detector, self.notes)
+        final = self.recipe.learn(examples, syllabus.labels, rng, progress, self.detector, self.features)
         return replace(final, calibration=self.detector.calibration, threshold=self.detector.threshold)
 
 
 def run(recipe: Recipe, syllabus: Syllabus, cache: Cache, progress: Progress) -> Trial:
-    earlier, notes = cache.load(syllabus.seed)
+    earlier, features = cache.load(syllabus.examples)
     folds = syllabus.folds(recipe.most_folds)
     attempts: list[Attempt] = []
     held: list[Example] = []
@@ -84,7 +85,7 @@ def run(recipe: Recipe, syllabus: Syllabus, cache: Cache, progress: Progress) ->
         else:
             start = None
         if not (n or start):
-            notes.clear()  # they were made by detectors that are given up
+            features = FeatureCache()  # the stored ones were made by detectors that are given up
         taught, rng = syllabus.chosen(fold.train), np.random.default_rng([syllabus.seed, n])
         detector = recipe.learn(
             taught,
@@ -92,7 +93,7 @@ def run(recipe: Recipe, syllabus: Syllabus, cache: Cache, progress: Progress) ->
             rng,
             span(step, 0, LEARNING_SHARE),
             start.detector if start else None,
-            notes,
+            features,
         )
         seen = tuple({example.id for example in taught}.union(start.seen if start else ()))
         attempts.append(Attempt(detector, seen, start.basis if start else digests(taught)))
@@ -109,7 +110,7 @@ def run(recipe: Recipe, syllabus: Syllabus, cache: Cache, progress: Progress) ->
     found = [*map(detector.detections, answers)]
     scores = exam.marks(held, asked, found, detector.threshold, syllabus.labels)
     is_whole = len(folds[0].train) == len(holdout.trainable(syllabus.examples))
-    return Trial(recipe, detector, scores, Attempts(tuple(attempts), syllabus.seed), notes, is_whole)
+    return Trial(recipe, detector, scores, attempts, features, is_whole)
 
 
 def _calibrated(detector: Detector, examples: Sequence[Example], answers: Sequence[Sighting]) -> Detector:

@@ -23,7 +23,11 @@ def train(
     name: Annotated[str, Argument(help="The model, which is made if it is new.")],
     dataset: Annotated[Path | None, Argument(help=DATASET, exists=True)] = None,
     preset: Annotated[Preset, Option(help="`auto` keeps what scores best.")] = Preset.auto,
-    seed: Annotated[int, Option(help="The same seed and examples give the same model.")] = 0,
+    seed: Annotated[int, Option(help="Fixes every random choice.")] = 0,
+    fresh: Annotated[
+        bool,
+        Option("--fresh", help="Use no earlier training: the same seed and examples give the same model."),
+    ] = False,
     network: Annotated[
         str | None, Option(metavar="JSON", help="The papers' system with these parts.")
     ] = None,
@@ -32,7 +36,7 @@ def train(
     """Add examples to a model, and train a new version on all of them."""
     with output.progress_bar() as progress, backend(url, progress) as service:
         result = service.train(
-            name, dataset, progress=progress, preset=preset.value, seed=seed, network=network
+            name, dataset, progress=progress, preset=preset.value, seed=seed, fresh=fresh, network=network
         )
     output.tell_imported(result.imported)
     output.tell(f"Trained {result.model}@{result.version} with the preset {result.preset}. {result.reason}")

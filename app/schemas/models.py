@@ -12,6 +12,8 @@ from foveate.app.schemas.evaluation import Evaluation
 class TrainOptions(Options):
     preset: Literal["auto", "fast", "deep", "paper"] = "auto"
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    fresh: bool = False
+    """Use nothing of earlier trainings, so that the same seed and examples give the same model."""
     network: Annotated[dict[str, JsonValue] | None, FromJson, WithJsonSchema({"type": "string"})] = None
     """Instead of a preset, the papers' system with these parts: `{"sensors": […], "levels": […]}`."""
 

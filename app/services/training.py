@@ -61,7 +61,12 @@ class Training:
         with self.uploads.spool() as scratch, disk_errors():
             stored = self.examples.load(name, scratch, span(progress, 0, 0.02))
             model = train(
-                stored, recipe(options), seed=options.seed, progress=span(progress, 0.02, 0.99), cache=cache
+                stored,
+                recipe(options),
+                seed=options.seed,
+                progress=span(progress, 0.02, 0.99),
+                cache=cache,
+                fresh=options.fresh,
             )
         return self.models.publish(name, model, receipt)
 

@@ -24,6 +24,8 @@ LOGIT_SCALE = 8  # from a regression on 0 and 1 to logits; calibration corrects 
 POWER_ROUNDS = 2
 MOST_ANALYSED = 3000  # windows from which the components are found
 BLOCK = 2048
+MIN_HARD_PROBABILITY = 0.15  # of any label in a window of background; below it, no threshold lets it through
+MINING_WEIGHTS = 1, 2, 4, 8, 16, 32  # what a window that is still hard gains in each round
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,10 +76,13 @@ def learn(
     rng: Generator,
     components: int = 224,
     most_anchors: int = 2048,
+    negatives: Floats | None = None,
 ) -> KernelClassifier:
-    """`label_ids` holds `labels` for a window of background. The last two bound the cost of naming."""
-    from scipy.linalg import blas, solve  # serving does without SciPy
+    """`label_ids` holds `labels` for a window of background.
 
+    `components` and `most_anchors` bound the cost of naming. `negatives` are more windows of background, for
+    hard-negative mining: those that the classifier gives a label are added, and it is solved again.
+    """
     order = _in_turns(label_ids, rng)
     mean, projection = _components(beliefs[order[:MOST_ANALYSED]], components, rng)
     graph = Graph()
@@ -86,18 +91,44 @@ def learn(
     weights = np.zeros((len(anchors), labels + 1), np.float32)
     blank = KernelClassifier(mean, projection.astype(np.float16), anchors.astype(np.float16), weights)
 
-    graph = Graph()
-    likeness = graph.compile(blank._emit_likeness(graph))
-    exact = blank.anchors.astype(np.float64)  # rounding would cost the matrix its positive definiteness
-    normal = np.asfortranarray(
-        RIDGE * np.exp(SHARPNESS * (exact @ exact.T - 1)) + JITTER * np.eye(len(exact))
-    )
-    pulls = np.zeros(weights.shape)
-    for start in range(0, len(beliefs), BLOCK):
-        kernel = likeness(beliefs[start : start + BLOCK])[0].astype(np.float64)
-        normal = blas.dsyrk(1, kernel.T, 1, normal, overwrite_c=True)
-        pulls += kernel.T @ (label_ids[start : start + BLOCK, None] == np.arange(labels + 1))
-    return replace(blank, weights=solve(normal, pulls, assume_a="pos", lower=False).astype(np.float32))
+    equations = _NormalEquations(blank)
+    equations.add(beliefs, label_ids)
+    classifier, negatives = equations.solved(), beliefs[:0] if negatives is None else negatives
+    for weight in MINING_WEIGHTS:
+        probabilities = classifier.name(negatives, np.ones(len(negatives), np.float32))
+        if not len(hard := negatives[probabilities.max(1) >= MIN_HARD_PROBABILITY]):
+            break
+        equations.add(hard, np.full(len(hard), labels), weight)
+        classifier = equations.solved()
+    return classifier
+
+
+class _NormalEquations:
+    """Those of ridge regression on the anchors of `blank`. Windows may be added between two solutions."""
+
+    def __init__(self, blank: KernelClassifier) -> None:
+        graph, self._blank = Graph(), blank
+        self._likeness = graph.compile(blank._emit_likeness(graph))
+        exact = blank.anchors.astype(np.float64)  # rounding would cost the matrix its positive definiteness
+        self._gram = np.asfortranarray(
+            RIDGE * np.exp(SHARPNESS * (exact @ exact.T - 1)) + JITTER * np.eye(len(exact))
+        )
+        self._moments = np.zeros(blank.weights.shape)
+
+    def add(self, beliefs: Floats, label_ids: Indices, weight: float = 1) -> None:
+        from scipy.linalg import blas  # serving does without SciPy
+
+        for start in range(0, len(beliefs), BLOCK):
+            kernel = self._likeness(beliefs[start : start + BLOCK])[0].astype(np.float64)
+            targets = label_ids[start : start + BLOCK, None] == np.arange(self._blank.labels + 1)
+            self._gram = blas.dsyrk(weight, kernel.T, 1, self._gram, overwrite_c=True)
+            self._moments += weight * (kernel.T @ targets)
+
+    def solved(self) -> KernelClassifier:
+        from scipy.linalg import solve
+
+        weights = solve(self._gram, self._moments, assume_a="pos", lower=False)
+        return replace(self._blank, weights=weights.astype(np.float32))
 
 
 def _emit_points(graph: Graph, mean: Floats, projection: Floats) -> Value:

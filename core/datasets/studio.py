@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, cycle, islice, zip_longest
 from typing import Self
 
@@ -20,6 +21,7 @@ from foveate.core.datasets.strangers import strangers
 from foveate.core.examples import Example
 
 BACKGROUNDS, STRANGERS = 200, 800
+OWN_BACKGROUNDS_PER_PHOTO, MAX_OWN_BACKGROUNDS = 10, 150
 LONE, LONE_VARIETY = 2, 1.6
 MOST_SPRITES = 10_000  # 800 MB
 MOST_PHOTOS_STUDIED = 100  # for backgrounds, and to decide on mirroring
@@ -28,12 +30,17 @@ CLUTTER_SHARE = 0.15  # of scenes, beside boxed photos, so that unrelated images
 
 @dataclass(frozen=True, eq=False)
 class Studio:
-    """`sprites` has a list for each label that has any. Any number of threads may draw scenes."""
+    """`sprites` has a list for each label that has any. Any number of threads may draw scenes.
+
+    `backgrounds` are the same kind of clutter for every user, and `own_backgrounds` are made of the examples
+    that show no object.
+    """
 
     sprites: Sequence[Sequence[Sprite]]
     album: Album
     backgrounds: Sequence[Pixels]
     mirror: bool
+    own_backgrounds: Sequence[Pixels] = ()
 
     @classmethod
     def of(cls, examples: Sequence[Example], labels: Sequence[str], pyramid: Pyramid, rng: Generator) -> Self:
@@ -48,10 +55,10 @@ class Studio:
         empty = [photo for photo in album.photos if not photo.labels and not len(photo.crowds)]
         with cores.parallel() as each:
             sprites = list(each(lambda example: Sprite.of(example, ids[example.labels[0]]), in_turns))
-            sources = clutter.bundled_photos() + list(each(album.pixels, empty[:MOST_PHOTOS_STUDIED]))
-            backgrounds = list(
-                each(lambda rng: clutter.background(sources, SCENE_SIDE, rng), rng.spawn(BACKGROUNDS))
-            )
+            bundled, own = clutter.bundled_photos(), list(each(album.pixels, empty[:MOST_PHOTOS_STUDIED]))
+            backgrounds = list(each(partial(clutter.background, bundled, SCENE_SIDE), rng.spawn(BACKGROUNDS)))
+            draws = rng.spawn(min(OWN_BACKGROUNDS_PER_PHOTO * len(own), MAX_OWN_BACKGROUNDS))
+            own_backgrounds = list(each(partial(clutter.photo, own, SCENE_SIDE), draws))
             boxed = chain(*each(album.objects, album.photos[:MOST_PHOTOS_STUDIED]))
             mirror = may_mirror([*((sprite.rgba, sprite.label_id) for sprite in sprites), *boxed], rng)
         kinds = [[sprite for sprite in sprites if sprite.label_id == i] for i in range(len(labels))]
@@ -60,7 +67,7 @@ class Studio:
             [replace(each, variety=LONE_VARIETY) for each in kind] if len(kind) <= LONE else kind
             for kind in kinds
         ]
-        return cls([kind for kind in kinds if kind], album, backgrounds, mirror)
+        return cls([kind for kind in kinds if kind], album, backgrounds, mirror, own_backgrounds)
 
     @property
     def photo_share(self) -> float:
@@ -88,7 +95,7 @@ class Studio:
 
     def pasted(self, sprites: Iterator[Sprite], rng: Generator, side: int = SCENE_SIDE) -> Scene:
         """Clutter, with the next few of `sprites` on it."""
-        ground = images.fit(any_of(self.backgrounds, rng), side)
+        ground = images.fit(any_of([*self.backgrounds, *self.own_backgrounds], rng), side)
         sizes, crowd = scenes.sizes(side, rng)
         objects = [(sprite, size) for size, sprite in zip(sizes, sprites, strict=False)]
         made = collage.compose(ground, objects, self.mirror, rng, crowd=crowd)

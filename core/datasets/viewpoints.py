@@ -35,6 +35,12 @@ class Habits:
     turn: bool
     sizes: Sequence[float]
 
+    def allow(self, matrix: NDArray[np.float64]) -> bool:
+        """Whether a view with this `Viewpoint.matrix` is mirrored or turned only if the objects may be."""
+        is_mirrored = np.linalg.det(matrix[:, :2]) < 0
+        is_turned = matrix[1, 1] < abs(matrix[1, 0])
+        return bool((self.mirror or not is_mirrored) and (self.turn or not is_turned))
+
 
 @dataclass(frozen=True, eq=False)
 class Viewpoint:

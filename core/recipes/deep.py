@@ -14,17 +14,18 @@ from foveate.core.calibration import Calibration
 from foveate.core.classifiers import kernel
 from foveate.core.detector import Detector
 from foveate.core.examples import Example
+from foveate.core.feature_cache import FeatureCache
 from foveate.core.pretrained.weights import DINOV2
 from foveate.core.progress import Progress, silent, span
-from foveate.core.recipes import deep_finding, deep_naming, deep_scenes
+from foveate.core.recipes import deep_finding, deep_naming, deep_scenes, hard_negatives
 from foveate.core.recipes.deep_views import View, Viewer
-from foveate.core.recipes.protocol import Notes
 from foveate.core.suppression import Suppression
 
 # How many cells DINOv2 looks at in all: a few objects need few, and many labels need many.
 LEAST_CELLS, CELLS_AN_OBJECT, USUAL_CELLS, CELLS_A_LABEL, MOST_CELLS = 15_000, 2500, 100_000, 4000, 400_000
 WHOLE_IMAGE_SHARE = 0.2  # of those, when images are labelled as a whole and finding matters less
 NEGATIVES_SHARE = 0.1  # of those, for photos without objects beside cut-outs
+MAX_MINED_PHOTOS = 200  # without objects; searching one takes as long as a request
 
 # A window is sure only if attention is too. Held-out examples correct this.
 CALIBRATION = Calibration(slope=0.3, share=0.7, salience=2.7, offset=2.3)
@@ -44,19 +45,19 @@ class DeepRecipe:
         rng: Generator,
         progress: Progress = silent,
         start: Detector | None = None,
-        notes: Notes | None = None,
+        features: FeatureCache | None = None,
     ) -> Detector:
         DINOV2.fetch(span(progress, 0, 0.02))
-        notes = {} if notes is None else notes
+        features = features or FeatureCache()
         before = start.attention if start and isinstance(start.attention, PatchAttention) else None
         had_proposer = bool(before.proposer) if before else None
-        proposes = deep_finding.proposals_pay(examples, had_proposer, notes, span(progress, 0.02, 0.1))
+        proposes = deep_finding.proposals_pay(examples, had_proposer, features, span(progress, 0.02, 0.1))
 
         objects = sum(len(example.labels) for example in examples)
         mostly_whole = 2 * sum(example.kind == "window" for example in examples) > objects
         most = min(max(USUAL_CELLS, CELLS_A_LABEL * len(labels)), MOST_CELLS)
         cells = min(LEAST_CELLS + CELLS_AN_OBJECT * objects, most) * self.effort
-        viewer = Viewer.of(examples, labels, notes, rng)
+        viewer = Viewer.of(examples, labels, features, rng)
         cells *= WHOLE_IMAGE_SHARE if mostly_whole else 1
         views = _views(viewer, examples, cells, rng, span(progress, 0.1, 0.75))
 
@@ -71,12 +72,15 @@ class DeepRecipe:
         progress(0.9, "fitting the classifier")
         if mostly_whole:
             seen, calibration = (
-                deep_naming.of_wholes(examples, viewer, rng, span(progress, 0.9, 1)),
+                deep_naming.of_wholes(examples, viewer, rng, span(progress, 0.9, 0.95)),
                 Calibration(),
             )
         else:
             seen, calibration = deep_naming.of_views(attention, views, inputs, len(labels), rng), CALIBRATION
-        classifier = kernel.learn(seen.beliefs, seen.label_ids, len(labels), rng)
+        negatives = hard_negatives.candidates(
+            examples, attention, seen.memory, MAX_MINED_PHOTOS, rng, span(progress, 0.95, 1)
+        )
+        classifier = kernel.learn(seen.beliefs, seen.label_ids, len(labels), rng, negatives=negatives)
         return Detector(labels, attention, seen.memory, classifier, 0.5, calibration, _suppression(examples))
 
 

@@ -14,12 +14,12 @@ from foveate.core.arrays import Floats
 from foveate.core.attention import consensus, patches, proposals
 from foveate.core.attention.proposals import Proposals, Proposer
 from foveate.core.examples import Example
+from foveate.core.feature_cache import FeatureCache
 from foveate.core.learning.conv_net import ConvNet
 from foveate.core.learning.descent import Loss, descend
 from foveate.core.pretrained.weights import DETR
 from foveate.core.progress import Progress
 from foveate.core.recipes.deep_views import View
-from foveate.core.recipes.protocol import Notes
 from foveate.core.sensors import dinov2
 from foveate.core.sensors.dinov2 import Dinov2Sensor
 
@@ -82,15 +82,17 @@ def voting_net(
     return descend(start, lesson, round(steps), rate, rng, progress, "learning to find objects")
 
 
-def proposals_pay(examples: Sequence[Example], before: bool | None, notes: Notes, progress: Progress) -> bool:
+def proposals_pay(
+    examples: Sequence[Example], before: bool | None, features: FeatureCache, progress: Progress
+) -> bool:
     """Whether DETR boxes the objects of every label. It is never trained, so any photo is held out."""
-    recalls = defaultdict(list)
+    recalls, cached = defaultdict(list), features.scope(Proposer())
     for n, photo in enumerate(_trial_photos(examples), 1):
-        if (key := f"{photo.id} proposals") not in notes:
+        if photo.id not in cached:
             DETR.fetch(progress)
             found = Proposer().propose(photo.picture(lambda *size: proposals.SIDE / min(size)).rgb)
-            notes[key] = np.c_[found.xyxy, found.chances]
-        fits = Proposals(notes[key][:, :4], notes[key][:, 4]).recall(
+            cached[photo.id] = np.c_[found.xyxy, found.chances]
+        fits = Proposals(cached[photo.id][:, :4], cached[photo.id][:, 4]).recall(
             boxes.as_boxes(photo.xyxy / (photo.size * 2))
         )
         for label, fit in zip(photo.labels, fits, strict=True):

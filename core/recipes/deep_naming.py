@@ -68,18 +68,20 @@ def of_views(
 
 def of_wholes(examples: Sequence[Example], viewer: Viewer, rng: Generator, progress: Progress) -> Memories:
     """The class token of each example's boxes, and of some clutter as the background."""
-    memory, notes = TokenMemory(), viewer.notes
+    memory = TokenMemory()
+    cached = viewer.features.scope(memory)
 
     def of_example(example: Example) -> Floats:
-        key = f"{example.id} tokens {zlib.crc32(example.xyxy.tobytes())}"
-        if key not in notes:
+        key = f"{example.id} {example.kind} {zlib.crc32(example.xyxy.tobytes())}"
+        if key not in cached:
             picture = example.picture(lambda *_: ALONE_SIDE / float(boxes.extents(example.xyxy).min()))
             squares = patch_memory.squares(picture.rgb, example.xyxy, example.size)
-            notes[key] = np.array([memory.belief(square) for square in squares])
-        return notes[key]
+            cached[key] = np.array([memory.belief(square) for square in squares])
+        return cached[key]
 
     labelled = [example for example in examples if example.labels]
-    grounds = [clutter.background(viewer.grounds, ALONE_SIDE, rng) for _ in range(GROUND_WHOLES)]
+    photos = [*clutter.bundled_photos(), *viewer.own_grounds.values()]
+    grounds = [clutter.background(photos, ALONE_SIDE, rng) for _ in range(GROUND_WHOLES)]
     beliefs = looked_at(of_example, labelled, span(progress, 0, 0.9))
     beliefs += looked_at(memory.belief, grounds, span(progress, 0.9, 1))
     label_ids = [viewer.labels.index(label) for example in labelled for label in example.labels]

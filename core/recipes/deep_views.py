@@ -1,8 +1,9 @@
 """What DINOv2 makes of the views that `deep` learns from. That is most of the work, so each is noted."""
 
 import math
+import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, count
 from typing import Self, TypeVar
@@ -18,8 +19,8 @@ from foveate.core.datasets import clutter
 from foveate.core.datasets.sprites import may_mirror
 from foveate.core.datasets.viewpoints import CLOSE_SIDES, WIDE_SIDE, Habits, Viewpoint, are_turned
 from foveate.core.examples import Example
+from foveate.core.feature_cache import FeatureCache
 from foveate.core.progress import Progress
-from foveate.core.recipes.protocol import Notes
 from foveate.core.sensors import dinov2
 from foveate.core.sensors.dinov2 import CELL, Tokens
 
@@ -56,16 +57,18 @@ class View:
 
 @dataclass(frozen=True, eq=False)
 class Viewer:
-    """What all views of one training share. `grounds` are photos without any of the objects."""
+    """What all views of one training share. `own_grounds` are the photos without objects, by their ids."""
 
     labels: Sequence[str]
     levels: Levels
     habits: Habits
-    grounds: Sequence[Pixels]
-    notes: Notes
+    own_grounds: Mapping[str, Pixels]
+    features: FeatureCache
 
     @classmethod
-    def of(cls, examples: Sequence[Example], labels: Sequence[str], notes: Notes, rng: Generator) -> Self:
+    def of(
+        cls, examples: Sequence[Example], labels: Sequence[str], features: FeatureCache, rng: Generator
+    ) -> Self:
         levels, shuffled = (
             Levels.for_examples(examples),
             [examples[i] for i in rng.permutation(len(examples))],
@@ -83,15 +86,17 @@ class Viewer:
 
         with cores.parallel() as each:
             seen = list(chain(*each(objects, studied)))
-            grounds = [*clutter.bundled_photos(), *each(ground, empty[:MOST_STUDIED])]
+            grounds = dict(zip([e.id for e in empty], each(ground, empty[:MOST_STUDIED]), strict=False))
         sizes = [boxes.extents(e.xyxy).max(1) * levels.finest(*e.size) for e in studied if e.kind == "photo"]
         habits = Habits(may_mirror(seen, rng), are_turned(seen, rng), list(chain(*sizes)))
-        return cls(labels, levels, habits, grounds, notes)
+        return cls(labels, levels, habits, grounds, features)
 
-    def ground(self, side: int, rng: Generator) -> Pixels:
-        """A square of clutter, `side` cells long."""
+    def ground(self, side: int, rng: Generator, own: str | None = None) -> Pixels:
+        """A square of clutter, `side` cells long: a part of the photo `own`, or else of no example."""
+        if own:
+            return clutter.photo([self.own_grounds[own]], side * CELL, rng)
         make = clutter.photo if rng.random() < PHOTO_GROUNDS else clutter.background
-        return make(self.grounds, side * CELL, rng)
+        return make(clutter.bundled_photos(), side * CELL, rng)
 
     def of_photos(
         self, photos: Sequence[Example], cells: float, rng: Generator, progress: Progress
@@ -115,10 +120,14 @@ class Viewer:
         left = quota - wide_chance * wide_cells
         # The photo decides how its quota is rounded, so that a later training asks for the same views.
         wide_draw, close_draw = np.random.default_rng(list(photo.id.encode())).random(2)
+        cached = self.features.scope("views")
         for n in count(int(wide_draw > wide_chance)):
-            key = f"{photo.id} view {n}"
-            [made_at] = self.notes.get(f"{key} density", [math.inf])
-            is_noted = 1 / STALE_ZOOM < made_at / density < STALE_ZOOM
+            # Close views are placed around the boxes. Labels play no part, so correcting one costs nothing.
+            key = f"{photo.id} {n} {zlib.crc32(photo.xyxy.tobytes()) if n else 0}"
+            [made_at] = cached.get(f"{key} density", [math.inf])
+            is_noted = 1 / STALE_ZOOM < made_at / density < STALE_ZOOM and self.habits.allow(
+                cached[f"{key} matrix"]
+            )
             if n and left < (-quota if is_noted else close_draw * CLOSE_SIDES[0] ** 2):
                 return
             if not is_noted:
@@ -126,12 +135,11 @@ class Viewer:
                     pixels = photo.picture(lambda *_: 2 * density * CELL).rgb
                 point = self._close(photo, rarities, rng) if n else Viewpoint.wide(photo, density, rng)
                 image = point.render(pixels, photo.size, rng) if point else self.ground(CLOSE_SIDES[0], rng)
-                self.notes[key], self.notes[f"{key} density"] = dinov2.tokens(image), np.array([density])
-                self.notes[f"{key} matrix"] = point.matrix if point else np.zeros((2, 3))
-            # Boxes are not noted but moved anew, so a corrected photo keeps its views.
-            point = Viewpoint(self.notes[f"{key} matrix"], *self.notes[key].shape[1::-1])
+                cached[key], cached[f"{key} density"] = dinov2.tokens(image), np.array([density])
+                cached[f"{key} matrix"] = point.matrix if point else np.zeros((2, 3))
+            point = Viewpoint(cached[f"{key} matrix"], *cached[key].shape[1::-1])
             left -= point.columns * point.rows if n else 0
-            yield View.of(self.notes[key], point.moved(photo.xyxy), label_ids, point.moved(photo.crowds))
+            yield View.of(cached[key], point.moved(photo.xyxy), label_ids, point.moved(photo.crowds))
 
     def _close(self, photo: Example, rarities: list[float], rng: Generator) -> Viewpoint | None:
         """None stands for clutter in place of the photo."""

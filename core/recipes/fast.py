@@ -19,15 +19,15 @@ from foveate.core.datasets.strangers import NO_LABEL
 from foveate.core.datasets.studio import Studio
 from foveate.core.detector import Detector
 from foveate.core.examples import Example
+from foveate.core.feature_cache import FeatureCache
 from foveate.core.htm import view_memory, whitened
 from foveate.core.htm.figure_memory import FigureMemory
 from foveate.core.htm.view_memory import ViewMemory
 from foveate.core.htm.whitened import Plan
 from foveate.core.progress import Progress, silent, span
-from foveate.core.recipes import finding
+from foveate.core.recipes import finding, hard_negatives
 from foveate.core.recipes.finding import Effort, Finder
 from foveate.core.recipes.naming import Onlooker
-from foveate.core.recipes.protocol import Notes
 from foveate.core.suppression import Suppression
 
 PRIMER = "encoders/primer.safetensors"
@@ -44,6 +44,7 @@ SCENES, EMPTY_SCENES, STRANGE_SCENES = 800, 160, 300
 # Fewer objects than these are learned in fewer scenes and steps. In photos the ground must be learned too.
 CUTOUTS, PHOTO_OBJECTS, LEAST_EFFORT = 600, 60, 0.3
 VIEWS, FEWEST_VIEWS, MOST_VIEWS = 8, 1500, 30_000  # of each cut-out or whole image, and in all
+MAX_MINED_PHOTOS = 2000  # without objects; searching one takes milliseconds
 COMPONENTS, MOST_ANCHORS = 160, 2560
 # Until held-out examples say otherwise. With calibrated confidences, F1 peaks at half its own value.
 THRESHOLD = 0.35
@@ -69,7 +70,7 @@ class FastRecipe:
         rng: Generator,
         progress: Progress = silent,
         start: Detector | None = None,
-        notes: Notes | None = None,
+        features: FeatureCache | None = None,
     ) -> Detector:
         progress(0, "composing scenes")
         pyramid = Pyramid.for_examples(examples)
@@ -87,24 +88,32 @@ class FastRecipe:
             before = start and start.memory
             memory = before if isinstance(before, ViewMemory) else _view_memory(wholes, rng)
 
-        onlooker, naming = Onlooker(attention, memory, studio), span(progress, 0.55 if scenes else 0.05, 0.9)
+        onlooker, naming = Onlooker(attention, memory, studio), span(progress, 0.55 if scenes else 0.05, 0.85)
         views = int(np.clip(VIEWS * objects, FEWEST_VIEWS, MOST_VIEWS))
         pasted = FEWEST_VIEWS // 2 if mostly_whole else views
-        notes = {} if notes is None or studio.photo_share else notes
+        if studio.photo_share:  # the finder changes with every run, so nothing that it saw can be used again
+            cached, features = onlooker, FeatureCache()
+        else:  # the user's backgrounds change from fold to fold, so they have scenes of their own
+            cached = replace(onlooker, studio=replace(studio, own_backgrounds=()))
+            features = features or FeatureCache()
+            scenes = replace(studio, backgrounds=()).scenes(len(studio.own_backgrounds), rng)
         # The more labels there are, the better each shows what the others are not.
         strange = STRANGE_SCENES // len(labels)
         glimpses = [
-            *onlooker.of_sprites(pasted, notes, rng, span(naming, 0, 0.6)),
-            *onlooker.of_negatives(EMPTY_SCENES, strange, notes, rng, span(naming, 0.6, 0.7)),
-            *onlooker.of_scenes(scenes if studio.photo_share else [], rng, span(naming, 0.7, 0.85)),
+            *cached.of_sprites(pasted, features, rng, span(naming, 0, 0.6)),
+            *cached.of_negatives(EMPTY_SCENES, strange, features, rng, span(naming, 0.6, 0.7)),
+            *onlooker.of_scenes(scenes, rng, span(naming, 0.7, 0.85)),
             *onlooker.of_wholes(wholes, labels, max(2, views // objects), rng, span(naming, 0.85, 1)),
         ]
+        negatives = hard_negatives.candidates(
+            examples, attention, memory, MAX_MINED_PHOTOS, rng, span(progress, 0.85, 0.9)
+        )
         progress(0.9, "fitting the classifier")
         beliefs = np.array([glimpse.beliefs for glimpse in glimpses], np.float32)
         label_ids = np.array(
             [len(labels) if each.label_id == NO_LABEL else each.label_id for each in glimpses]
         )
-        classifier = kernel.learn(beliefs, label_ids, len(labels), rng, COMPONENTS, MOST_ANCHORS)
+        classifier = kernel.learn(beliefs, label_ids, len(labels), rng, COMPONENTS, MOST_ANCHORS, negatives)
         suppression = Suppression.for_examples(examples)
         return Detector(labels, attention, memory, classifier, THRESHOLD, Calibration(), suppression)
 

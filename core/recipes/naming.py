@@ -1,10 +1,9 @@
 """What the classifier of `fast` learns from: the beliefs of windows as attention really finds them."""
 
-import hashlib
+import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import chain
 from typing import TypeVar
 
@@ -22,9 +21,9 @@ from foveate.core.datasets.strangers import NO_LABEL
 from foveate.core.datasets.studio import Studio
 from foveate.core.detector import WHOLE_SIDE
 from foveate.core.examples import Example
+from foveate.core.feature_cache import EVERY_EXAMPLE, FeatureCache, Features
 from foveate.core.progress import Progress
 from foveate.core.recipes.lessons import jittered
-from foveate.core.recipes.protocol import EVERY_EXAMPLE, Notes
 from foveate.core.seams import Memory, Windows
 
 RIGHT, WRONG = 0.55, 0.35  # a window's IoU with an object; between the two it teaches nothing
@@ -52,13 +51,16 @@ class Onlooker:
     memory: Memory
     studio: Studio
 
-    def of_sprites(self, count: int, notes: Notes, rng: Generator, progress: Progress) -> list[Glimpse]:
-        """About `count` views of cut-outs, as many of each label. Only those without notes are computed."""
-        deck: list[Sprite] = []
+    def of_sprites(
+        self, count: int, features: FeatureCache, rng: Generator, progress: Progress
+    ) -> list[Glimpse]:
+        """About `count` views of cut-outs, as many of each label. Only those not cached are computed."""
+        cached, deck = self._scope(features), list[Sprite]()
+        keys = {sprite.source: _key(sprite) for sprite in chain(*self.studio.sprites)}
         for kind in self.studio.sprites:
             views = round(count / len(self.studio.sprites) / len(kind)) or 1
             for sprite in kind:
-                noted = len(notes.get(self._page(sprite.source, ground=False), ()))
+                noted = len(cached.get(f"{keys[sprite.source]} object", ()))
                 deck += [sprite] * (views - noted if 3 * noted < views else 0)
         order = rng.permutation(len(deck))
         hands = [
@@ -71,26 +73,29 @@ class Onlooker:
             for first in left:
                 yield from self._in_scene(self.studio.pasted(chain([first], left), rng), rng)
 
-        pages = defaultdict(list)
+        computed = defaultdict(list)
         for glimpse in _gathered(play, hands, rng, progress):
-            pages[self._page(glimpse.source, glimpse.label_id == NO_LABEL)].append(glimpse.beliefs)
-        for page, rows in pages.items():
-            notes[page] = np.array([*notes.get(page, ()), *rows], np.float16)
+            if glimpse.source != NOBODY:
+                part = "ground" if glimpse.label_id == NO_LABEL else "object"
+                computed[f"{keys[glimpse.source]} {part}"].append(glimpse.beliefs)
+        for key, rows in computed.items():
+            cached[key] = np.array([*cached.get(key, ()), *rows], np.float16)
         return [
             Glimpse(beliefs, label_id, sprite.source)
             for sprite in chain(*self.studio.sprites)
-            for label_id in (sprite.label_id, NO_LABEL)
-            for beliefs in notes.get(self._page(sprite.source, label_id == NO_LABEL), ())
+            for label_id, part in ((sprite.label_id, "object"), (NO_LABEL, "ground"))
+            for beliefs in cached.get(f"{keys[sprite.source]} {part}", ())
         ]
 
     def of_negatives(
-        self, empty: int, strange: int, notes: Notes, rng: Generator, progress: Progress
+        self, empty: int, strange: int, features: FeatureCache, rng: Generator, progress: Progress
     ) -> list[Glimpse]:
         """What draws attention in so many scenes of clutter, and of strangers."""
-        if (page := self._page(EVERY_EXAMPLE, ground=True)) not in notes:
+        cached = self._scope(features, empty, strange)
+        if EVERY_EXAMPLE not in cached:
             found = self.of_scenes(self.studio.negatives(empty, strange, rng), rng, progress)
-            notes[page] = np.array([glimpse.beliefs for glimpse in found], np.float16)
-        return [Glimpse(beliefs, NO_LABEL, EVERY_EXAMPLE) for beliefs in notes[page]]
+            cached[EVERY_EXAMPLE] = np.array([glimpse.beliefs for glimpse in found], np.float16)
+        return [Glimpse(beliefs, NO_LABEL, EVERY_EXAMPLE) for beliefs in cached[EVERY_EXAMPLE]]
 
     def of_scenes(self, scenes: Sequence[Scene], rng: Generator, progress: Progress) -> list[Glimpse]:
         return _gathered(self._in_scene, scenes, rng, progress)
@@ -154,14 +159,16 @@ class Onlooker:
             elif overlap.max(initial=0) < WRONG and not doubt:
                 yield Glimpse(row, NO_LABEL, scene.sources[0] if scene.sources else NOBODY)
 
-    @cached_property
-    def _key(self) -> str:
-        """Notes hold only for the attention, the memory and the kind of views that made them."""
-        made_by = model_file.dump(self.attention) + model_file.dump(self.memory) + bytes([self.studio.mirror])
-        return hashlib.sha256(made_by).hexdigest()[:16]
+    def _scope(self, features: FeatureCache, *counts: int) -> Features:
+        """Beliefs hold only for the attention, the memory and the kind of scenes that made them."""
+        networks = model_file.dump(self.attention), model_file.dump(self.memory)
+        own_backgrounds = [zlib.crc32(each.tobytes()) for each in self.studio.own_backgrounds]
+        return features.scope(*networks, self.studio.mirror, own_backgrounds, counts)
 
-    def _page(self, source: str, ground: bool) -> str:
-        return f"{source} {self._key} {'ground' if ground else 'object'}"
+
+def _key(sprite: Sprite) -> str:
+    """One file gives other pixels as a cut-out than as a whole image, and other views if it is alone."""
+    return f"{sprite.source} {zlib.crc32(sprite.rgba.tobytes())} {sprite.variety}"
 
 
 def _gathered(

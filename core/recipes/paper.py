@@ -16,12 +16,12 @@ from foveate.core.classifiers.coupled_knn import CoupledKnn, Neighbours, Samples
 from foveate.core.detector import Detector
 from foveate.core.errors import InvalidInput
 from foveate.core.examples import Example
+from foveate.core.feature_cache import FeatureCache
 from foveate.core.htm import architecture
 from foveate.core.htm.architecture import LevelPlan
 from foveate.core.htm.network import MAX_LEVELS, WINDOW, Sensor, require_tree
 from foveate.core.htm.parallel import BATCH, MAX_NETWORKS, ParallelNetworks, cut_window
 from foveate.core.progress import Progress, silent, span
-from foveate.core.recipes.protocol import Notes
 from foveate.core.sensors.colour import ColourPatches
 from foveate.core.sensors.edges import Canny
 from foveate.core.sensors.texture import Gld
@@ -65,11 +65,11 @@ class PaperRecipe:
         rng: np.random.Generator,
         progress: Progress = silent,
         start: Detector | None = None,
-        notes: Notes | None = None,
+        features: FeatureCache | None = None,
     ) -> Detector:
         """Learn from cut-outs, labelled windows and the boxes of photos. Negative examples have no use.
 
-        Nothing of `start` or `notes` is used: the result depends on the examples and `rng` alone.
+        Nothing of `start` or `features` is used: the result depends on the examples and `rng` alone.
         """
         dimensions = len(self.sensors) * self.levels[-1].grid ** 2 * self.levels[-1].groups
         limit = min(MAX_WINDOWS, coupled_knn.MAX_VALUES // dimensions)

@@ -1,7 +1,9 @@
 """Holding out, choosing a preset and retraining, with a quick recipe that records what it is taught."""
 
+import shutil
 from dataclasses import dataclass, field, replace
 from importlib.resources import files
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,13 +18,15 @@ DEMO = model_file.load((files("foveate.models") / "demo.safetensors").read_bytes
 
 @dataclass
 class Recorder:
-    runs: list = field(default_factory=list)
+    runs: list = field(default_factory=list, repr=False)
     error: Exception | None = None
+    setting: int = 0
     most_folds = 1
 
-    def learn(self, examples, labels, rng, progress, start=None, notes=None):
+    def learn(self, examples, labels, rng, progress, start=None, features=None):
         if self.error:
             raise self.error
+        notes = features.scope("recorded")
         self.runs.append(({example.id for example in examples}, start, set(notes)))
         notes |= {f"{example.id} note": np.zeros(1) for example in examples}
         progress(1, "learning")
@@ -71,18 +75,31 @@ def test_retraining_goes_on_from_the_cache_and_never_scores_on_what_that_has_see
     assert start is not None
     assert len(notes) == 26
     assert model.evaluation.images == len({photo.id for photo in photos[1:]} - before - after) > 0
-    assert f"{photos[0].id} note" not in Cache(tmp_path, "custom").load(0)[1]
+    assert f"{photos[0].id} note" not in Cache(tmp_path, "custom", recipe, 0).load(photos)[1].scope(
+        "recorded"
+    )
 
 
-@pytest.mark.parametrize("change", ["seed", "boxes", "damage"])
+@pytest.mark.parametrize("change", ["seed", "recipe", "boxes", "crowds", "damage", "fresh", "nothing"])
 def test_retraining_starts_afresh_when_the_cache_does_not_suit(photos, tmp_path, change):
-    recipe = Recorder()
-    training.train(photos, recipe, cache=tmp_path)
+    training.train(photos if change == "nothing" else photos[1:], Recorder(), cache=tmp_path)
     if change == "damage":
         (tmp_path / "custom.folds").write_bytes(b"damaged")
-    again = [replace(photo, xyxy=photo.xyxy + (change == "boxes")) for photo in photos]
-    training.train(again, recipe, seed=int(change == "seed"), cache=tmp_path)
-    assert recipe.runs[2][1] is None
+    again = [
+        replace(photo, xyxy=photo.xyxy + (change == "boxes"), crowds=photo.xyxy[: int(change == "crowds")])
+        for photo in photos
+    ]
+    recipe = Recorder(setting=int(change == "recipe"))
+    training.train(again, recipe, seed=int(change == "seed"), cache=tmp_path, fresh=change == "fresh")
+    assert recipe.runs[0][1:] == (None, set())
+
+
+def test_the_cache_of_the_first_release_is_ignored_and_replaced(photos, tmp_path):
+    [stored] = (Path(__file__).parents[1] / "stored/schema-1/data/cache").glob("*/custom.folds")
+    folder, recipe = shutil.copytree(stored.parent, tmp_path / "cache"), Recorder()
+    training.train(photos[1:], recipe, cache=folder)
+    training.train(photos, recipe, cache=folder)
+    assert [start is None for _, start, _ in recipe.runs[::2]] == [True, False]
 
 
 @pytest.mark.parametrize(

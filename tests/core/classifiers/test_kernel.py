@@ -18,3 +18,14 @@ def test_identical_windows_can_be_learned():
     beliefs = np.ones((40, 8), np.float32)
     classifier = kernel.learn(beliefs, np.zeros(40, np.int64), 1, np.random.default_rng(0))
     assert classifier.name(beliefs[:1], np.ones(1, np.float32))[0, 0] > 0.9
+
+
+def test_mining_rejects_hard_negatives_and_keeps_the_objects():
+    rng = np.random.default_rng(0)
+    centres, label_ids = rng.normal(size=(3, 64)), np.arange(900) % 3
+    beliefs = (centres[label_ids] + rng.normal(0, 0.5, (900, 64))).astype(np.float32)
+    negatives = (centres[0] + rng.normal(0, 0.7, (20, 64))).astype(np.float32)
+    plain, mined = (kernel.learn(beliefs, label_ids, 2, rng, negatives=each) for each in (None, negatives))
+    assert plain.name(negatives, None)[:, 0].min() > 0.5
+    assert mined.name(negatives, None).max() < kernel.MIN_HARD_PROBABILITY
+    assert (mined.name(beliefs[label_ids == 0], None)[:, 0] > 0.5).mean() > 0.95

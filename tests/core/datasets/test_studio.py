@@ -59,4 +59,4 @@ def test_the_users_empty_photos_become_backgrounds():
     studio = Studio.of(
         pictures.cutout_examples(count=1) + empty, pictures.LABELS, Pyramid(), np.random.default_rng(0)
     )
-    assert sum(np.abs(ground - teal[0, 0].astype(int)).max() <= 10 for ground in studio.backgrounds) >= 3
+    assert sum(np.abs(ground - teal[0, 0].astype(int)).max() <= 10 for ground in studio.own_backgrounds) >= 3

@@ -1,3 +1,6 @@
+from dataclasses import replace
+from itertools import product
+
 import cv2
 import numpy as np
 import pytest
@@ -6,6 +9,7 @@ from foveate.core import boxes
 from foveate.core.datasets.viewpoints import Habits, Viewpoint, are_turned
 from foveate.core.examples import Example
 from foveate.core.sensors.dinov2 import CELL
+from tests import pictures
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -38,3 +42,13 @@ def test_views_are_turned_only_if_the_examples_lie_every_way():
     directions = [(arrow(label * np.pi / 2 + rng.normal(0, 0.1), rng), label) for label in list(range(4)) * 8]
     assert not are_turned(directions, rng)
     assert are_turned([(arrow(angle, rng), 0) for angle in rng.uniform(0, 2 * np.pi, 60)], rng)
+
+
+@pytest.mark.parametrize(("mirror", "turn"), list(product((False, True), repeat=2)))
+def test_a_cached_view_is_allowed_only_while_the_examples_allow_its_mirroring_and_turn(mirror, turn):
+    rng, habits = np.random.default_rng(0), Habits(mirror, turn, [4])
+    [photo] = pictures.photo_examples(1)
+    views = [Viewpoint.close(photo, photo.xyxy[0], 0.05, habits, rng).matrix for _ in range(50)]
+    assert all(map(habits.allow, views))
+    assert all(map(replace(habits, mirror=False).allow, views)) != mirror
+    assert all(map(replace(habits, turn=False).allow, views)) != turn

@@ -9,6 +9,7 @@ import skimage.data
 
 from foveate.core import boxes, examples, images, matching, model_file, training
 from foveate.core.errors import InvalidInput
+from foveate.core.feature_cache import FeatureCache
 from foveate.core.images import Picture
 from foveate.core.recipes.deep import DeepRecipe
 from foveate.core.sensors import dinov2
@@ -85,13 +86,13 @@ def test_its_file_names_the_weights_and_gives_the_same_detections(model):
 
 
 def test_corrected_labels_are_learned_from_the_noted_views(monkeypatch):
-    photos, notes = pictures.photo_examples(4), {}
-    first = learn(photos, 0.25, notes=notes)
+    photos, features = pictures.photo_examples(4), FeatureCache()
+    first = learn(photos, 0.25, features=features)
     swap = dict(zip(LABELS, LABELS[1:] + LABELS[:1], strict=True))
     corrected = [replace(photo, labels=tuple(swap[label] for label in photo.labels)) for photo in photos]
     with monkeypatch.context() as patched:
         patched.setattr(dinov2, "tokens", lambda *_: pytest.fail("a view was computed again"))
-        second = learn(corrected, 0.25, start=first, notes=notes)
+        second = learn(corrected, 0.25, start=first, features=features)
     scene = pictures.scene(np.random.default_rng(9))
     assert right_and_wrong(first, scene.rgb, scene.xyxy, scene.labels) == (3, 0)
     assert right_and_wrong(second, scene.rgb, scene.xyxy, [swap[label] for label in scene.labels]) == (3, 0)

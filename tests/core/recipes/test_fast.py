@@ -132,3 +132,33 @@ def test_images_that_are_labelled_as_a_whole_are_classified():
     detector = training.train([cloth(label) for label in ("level", "upright") * 10], "fast").detector
     for example in map(cloth, ("level", "upright") * 10):
         assert detector.labels[detector.classify(example.picture()).argmax()] == example.labels[0]
+
+
+def decoy(rng):
+    """A photo without objects, in which something is much like a star."""
+    rgb = pictures.ground(rng, (384, 384))
+    pictures.paste(
+        rgb, pictures.cutout("star", rng, 110)[..., [0, 2, 1, 3]], *rng.integers(250, size=2).tolist()
+    )
+    return examples.single(pictures.jpeg(rgb), "decoy.jpg", "_background")
+
+
+@pytest.mark.slow
+def test_backgrounds_that_are_added_before_a_retraining_stop_their_false_alarms(tmp_path):
+    def alarms(model):
+        return sum(len(model.detector.detect(photo.picture(model.detector.detail))) for photo in decoys)
+
+    rng, taught = np.random.default_rng(0), pictures.cutout_examples(count=8)
+    decoys = [decoy(rng) for _ in range(6)]
+    assert alarms(training.train(taught, "fast", cache=tmp_path)) >= 4
+    again = training.train(taught + decoys, "fast", cache=tmp_path)
+    assert alarms(again) == 0
+    assert min(scores(again.detector, [pictures.scene(rng) for _ in range(10)])) >= 0.9
+
+
+@pytest.mark.slow
+def test_a_fresh_training_depends_only_on_the_seed_and_the_examples(tmp_path):
+    taught = pictures.cutout_examples(count=4)
+    training.train(taught[1:], "fast", cache=tmp_path)
+    fresh = training.train(taught, "fast", cache=tmp_path, fresh=True)
+    assert model_file.dump(fresh) == model_file.dump(training.train(taught[::-1], "fast"))
