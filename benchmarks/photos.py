@@ -23,6 +23,7 @@ from foveate.core import evaluation, images, training
 from foveate.core.datasets.archive import Archive, Limits
 from foveate.core.datasets.reading import read_dataset
 from foveate.core.detector import Detector
+from foveate.core.evaluation import Evaluation
 from foveate.core.examples import Example
 from foveate.core.model import Model
 
@@ -51,20 +52,29 @@ def timed_training(
     return model
 
 
-def accuracy(detector: Detector, test: Sequence[Example]) -> None:
-    scores = evaluation.score(detector, test)
+def described(scores: Evaluation) -> str:
     figures = {
-        "AP50": scores.ap50,
-        "precision": scores.precision,
-        "recall": scores.recall,
-        "calibration error": scores.calibration_error,
+        "AP50": (scores.ap50, scores.ap50_interval),
+        "precision": (scores.precision, scores.precision_interval),
+        "recall": (scores.recall, scores.recall_interval),
+        "calibration error": (scores.calibration_error, None),
     }
+    return ", ".join(
+        f"{name} {value:.3f}" + (" ({:.2f}–{:.2f})".format(*interval) if interval else "")
+        for name, (value, interval) in figures.items()
+        if value is not None
+    )
+
+
+def accuracy(model: Model, test: Sequence[Example]) -> None:
+    detector = model.detector
+    print(f"  as reported: {described(model.evaluation)}")
+    listed = described(evaluation.score(detector, test))
     seconds = []
     for example in test[:TIMED_REQUESTS]:
         start = time.perf_counter()
         detector.detect(example.picture(detector.detail))
         seconds.append(time.perf_counter() - start)
-    listed = ", ".join(f"{name} {value:.3f}" for name, value in figures.items() if value is not None)
     print(f"  test photos: {listed}, {statistics.median(seconds) * 1000:.0f} ms each", flush=True)
 
 
@@ -94,11 +104,11 @@ def measure(folder: Path, options: argparse.Namespace) -> None:
     print(folder.name, flush=True)
     with labelled(folder / "train") as taught, labelled(folder / "test") as test:
         if options.only in (None, "accuracy"):
-            accuracy(timed_training("training", taught, options).detector, test)
+            accuracy(timed_training("training", taught, options), test)
         if options.only in (None, "retraining"):
             with tempfile.TemporaryDirectory() as cache:
                 timed_training(f"without {ADDED_PHOTOS} photos", taught[ADDED_PHOTOS:], options, Path(cache))
-                accuracy(timed_training("again with them", taught, options, Path(cache)).detector, test)
+                accuracy(timed_training("again with them", taught, options, Path(cache)), test)
         if options.only in (None, "alarms") and options.unrelated:
             single = one_class(taught)
             model = timed_training(f"only {single[0].labels[0]!r}", single, options)

@@ -27,7 +27,8 @@ Kind = Literal["cutout", "window", "photo"]
 """A `cutout` is one object with a mask, a `window` is an image labelled as a whole, and a `photo`
 has a box for each of its objects. A photo without boxes is a negative example."""
 
-Split = Literal["train", "validation"]
+Split = Literal["train", "validation", "test"]
+"""`validation` examples tune a model and choose its preset. `test` examples only score the result."""
 
 Outline = tuple[Floats, ...]
 """The polygons `(n, 2)` that make up one object's mask; none if only its box is known."""

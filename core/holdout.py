@@ -1,80 +1,83 @@
-"""Which examples to hold out for scoring: whole source images, with their copies, and some of each label."""
+"""Which examples to hold out: some of each label, and none that training sees in a copy or another frame."""
 
 import hashlib
-import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import PurePosixPath
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from foveate.core import boxes, copies, cores
-from foveate.core.arrays import Floats, Indices, Pixels
-from foveate.core.datasets.sprites import Sprite
+from foveate.core.arrays import Indices
 from foveate.core.examples import Example
+from foveate.core.grouping import Grouping
 
-ROBOFLOW_COPY = re.compile(r"(.+)\.rf\.[0-9a-zA-Z]{16,}")
-LAYOUT_SLACK = 0.02  # of the image's side
+MIN_TRAINING = 1 / 3  # of the examples not held out; a fold that keeps fewer says little of the final model
 
 
 @dataclass(frozen=True, eq=False)
 class Fold:
-    """Indices of examples. `held` is empty when no label has a source to spare."""
+    """Indices of examples. `held` is empty when no label has a source to spare.
+
+    Frames that overlap a held one are in neither part. If that cannot be had, the fold `leaks`.
+    """
 
     train: Indices
     held: Indices
-
-
-def sources(examples: Sequence[Example]) -> Indices:
-    """A number for each example, shared by those that are copies of one source image."""
-    from scipy.sparse import coo_array, csgraph  # a tenth of a second that serving need not spend
-
-    with cores.parallel() as each:
-        unrolled = list(each(lambda example: copies.unrolled(_pixels(example)), examples))
-    links: list[tuple[int, int]] = []
-    first_named: dict[object, int] = {}
-    alike: dict[tuple[str, ...], list[int]] = defaultdict(list)
-    for i, example in enumerate(examples):
-        links.append((i, first_named.setdefault(_source_name(example), i)))
-        alike[tuple(sorted(example.labels))].append(i)
-    for members in alike.values():
-        both = copies.pairs(np.stack([unrolled[i] for i in members]))
-        # Frames of a fixed camera are alike too, but their objects lie elsewhere.
-        layouts = np.stack([_layout(examples[i]) for i in members])
-        agree = (np.abs(layouts[both[:, 0]] - layouts[both[:, 1]]) <= LAYOUT_SLACK).all(1)
-        links += np.take(members, both[agree]).tolist()
-    ends = np.array(links, np.int64).reshape(-1, 2)
-    graph = coo_array((np.ones(len(ends)), (ends[:, 0], ends[:, 1])), shape=(len(examples),) * 2)
-    return csgraph.connected_components(graph, directed=False)[1].astype(np.int64)
+    leaks: bool = False
 
 
 def trainable(examples: Sequence[Example]) -> Indices:
-    """All but the user's validation split. A label that only it has is learned from it after all."""
-    taught = {label for example in examples if example.split != "validation" for label in example.labels}
-    return np.flatnonzero(
-        [not taught or e.split != "validation" or not taught.issuperset(e.labels) for e in examples]
-    )
+    """All but the user's validation and test splits. A label that only those have is learned after all."""
+    is_taught = np.array([example.split in (None, "train") for example in examples], bool)
+    for split in ("validation", "test"):
+        taught = {label for i in np.flatnonzero(is_taught).tolist() for label in examples[i].labels}
+        is_taught |= [e.split == split and not (taught and taught.issuperset(e.labels)) for e in examples]
+    return np.flatnonzero(is_taught)
 
 
-def folds(examples: Sequence[Example], sources: Indices, count: int, seed: int = 0) -> list[Fold]:
+def for_testing(examples: Sequence[Example], grouping: Grouping) -> Indices:
+    """The user's test split, less what is related to an example that learning or tuning may see."""
+    is_test = np.array([example.split == "test" for example in examples], bool)
+    is_test[trainable(examples)] = False
+    return np.flatnonzero(~grouping.related(np.flatnonzero(~is_test))) if is_test.any() else np.arange(0)
+
+
+def folds(examples: Sequence[Example], grouping: Grouping, count: int, seed: int = 0) -> list[Fold]:
     """Up to `count` folds for cross-validation, at least one. Every label is in each fold's training part.
 
-    The user's validation split, if there is one, is the only fold, less its copies of training examples.
+    The user's validation split, if there is one, is the only fold, less what is related to training
+    examples. The test split is in no fold.
     """
     train = trainable(examples)
-    if len(held := np.flatnonzero(~np.isin(sources, sources[train]))):
+    is_validation = np.array([example.split == "validation" for example in examples], bool)
+    if is_validation.any() and len(held := np.flatnonzero(is_validation & ~grouping.related(train))):
         return [Fold(train, held)]
-    groups: dict[int, list[Example]] = defaultdict(list)
+    apart = list(_purged_folds(examples, train, grouping, count, seed))
+    if (
+        not any(examples[i].labels for fold in apart for i in fold.held)
+        and (grouping.blocks != grouping.sources).any()
+    ):
+        # Frames that overlap still calibrate a model better than none.
+        copies_apart = _purged_folds(examples, train, Grouping.of_sources(grouping.sources), count, seed)
+        apart = [replace(fold, leaks=True) for fold in copies_apart]
+    return apart or [Fold(train, train[:0])]
+
+
+def _purged_folds(
+    examples: Sequence[Example], train: Indices, grouping: Grouping, count: int, seed: int
+) -> Iterator[Fold]:
+    """Each holds out whole blocks, and drops from training the frames that overlap them."""
+    blocks: dict[int, list[Example]] = defaultdict(list)
     for i in train:
-        groups[int(sources[i])].append(examples[i])
-    labels = {source: {label for e in group for label in e.labels} for source, group in groups.items()}
-    result = []
-    for dealt in _deal(groups, labels, count, seed):
-        held_out = np.isin(sources[train], _spare(dealt, labels))
-        if held_out.any() and not held_out.all():
-            result.append(Fold(train[~held_out], train[held_out]))
-    return result or [Fold(train, train[:0])]
+        blocks[int(grouping.blocks[i])].append(examples[i])
+    labels = {block: {label for e in members for label in e.labels} for block, members in blocks.items()}
+    every_label = set().union(*labels.values())
+    for dealt in _deal(blocks, labels, count, seed):
+        held = train[np.isin(grouping.blocks[train], _spare(dealt, labels))]
+        rest = train[~grouping.related(held)[train]]
+        is_enough = len(rest) >= max(MIN_TRAINING * (len(train) - len(held)), 1)
+        if len(held) and is_enough and every_label == {label for i in rest for label in examples[i].labels}:
+            yield Fold(rest, held)
 
 
 def _deal(
@@ -115,22 +118,3 @@ def _spare(dealt: list[int], labels: dict[int, set[str]]) -> list[int]:
             left.subtract(labels[source])
             spare.append(source)
     return spare
-
-
-def _pixels(example: Example) -> Pixels:
-    if example.kind == "cutout":
-        return Sprite.of(example, 0).rgba  # learning needs it next, so it is decoded once for both
-    return example.picture(lambda *size: 2 * copies.SIDE / min(size)).rgb
-
-
-def _source_name(example: Example) -> object:
-    """Roboflow names the copies that it makes after their source; class folders may each have a `1.jpg`."""
-    if copy := ROBOFLOW_COPY.fullmatch(PurePosixPath(example.name).stem):
-        return copy[1], () if example.kind == "photo" else example.labels
-    return example.id
-
-
-def _layout(example: Example) -> Floats:
-    """How far each object is from the centre, which mirroring and turning leave alone."""
-    offsets = boxes.centres(example.xyxy) / example.size - 0.5
-    return np.sort(np.linalg.norm(offsets, axis=1)).astype(np.float32)

@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from foveate.core import holdout, trial
+from foveate.core import trial
 from foveate.core.errors import InvalidInput, Unavailable
 from foveate.core.evaluation import Evaluation
 from foveate.core.examples import Example
+from foveate.core.grouping import Grouping
 from foveate.core.model import Model
 from foveate.core.presets import AUTO, PRESET_NAMES, PRESETS
 from foveate.core.progress import Progress, silent, span
@@ -16,6 +17,7 @@ from foveate.core.trial import Syllabus, Trial
 
 GOOD_ENOUGH = 0.95  # the held-out AP50 from which `auto` tries no slower preset
 TRIALS = 0.03, 0.8  # their part of the progress; the final fit follows
+TESTING = 0.97  # the progress at which the test split is scored
 
 
 def train(
@@ -38,16 +40,18 @@ def train(
     if not labels:
         raise InvalidInput("There is no labelled object to learn from. Add examples with a label.")
     progress(0, "holding out")
-    syllabus = Syllabus(examples, labels, holdout.sources(examples), seed)
+    syllabus = Syllabus(examples, labels, Grouping.of(examples), seed)
     caches = {name: Cache(cache, name, recipe, seed, fresh) for name, recipe in recipes.items()}
     trials, missed = _try(recipes, syllabus, caches, span(progress, *TRIALS))
     name, reason = _choose({name: each.evaluation for name, each in trials.items()})
-    detector = trials[name].finish(syllabus, span(progress, TRIALS[1], 1))
+    detector = trials[name].finish(syllabus, span(progress, TRIALS[1], TESTING))
     for each_name, each in trials.items():
         caches[each_name].save(each.attempts, each.features, examples)
-    return Model(
-        detector, name, reason + missed if preset == "auto" else "It was asked for.", trials[name].evaluation
-    )
+    reason, scores = reason + missed if preset == "auto" else "It was asked for.", trials[name].evaluation
+    if len(syllabus.test):
+        scores = trial.score_on_test(detector, syllabus, span(progress, TESTING, 1))
+        reason += " The scores are those of the test split, on which nothing was learned or chosen."
+    return Model(detector, name, reason, scores)
 
 
 def _recipes(preset: str | Recipe) -> Mapping[str, Recipe]:

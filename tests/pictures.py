@@ -137,3 +137,25 @@ def photo_examples(count=8, labels=LABELS, seed=0, size=(512, 512), side=128):
     rng = np.random.default_rng(seed)
     scenes = [scene(rng, labels, size, side) for _ in range(count)]
     return [examples.photo(jpeg(s.rgb), f"{i}.jpg", s.xyxy, s.labels) for i, s in enumerate(scenes)]
+
+
+def textured(rng, size):
+    """A ground with corners all over it, as a real place has."""
+    cells = rng.integers(60, 170, (size[1] // 10, size[0] // 10, 1)) + rng.integers(30, size=3)
+    return cv2.resize(cells.astype(np.uint8), size, interpolation=cv2.INTER_NEAREST)
+
+
+def video(count, step, seed=0, size=(320, 240), side=48):
+    """Boxed frames of a camera that pans along a shelf, by `step` pixels each."""
+    rng, (width, height) = np.random.default_rng(seed), size
+    length = width + step * (count - 1)
+    shelf = scene(rng, LABELS * (length // 100), side=side, background=textured(rng, (length, height)))
+    frames = []
+    for n in range(count):
+        xyxy = shelf.xyxy - (n * step, 0, n * step, 0)
+        shown = (boxes.centres(xyxy)[:, 0] > 0) & (boxes.centres(xyxy)[:, 0] < width)
+        data = jpeg(shelf.rgb[:, n * step : n * step + width])
+        frames.append(
+            examples.photo(data, f"frame{n}.jpg", xyxy[shown], np.array(shelf.labels)[shown].tolist())
+        )
+    return frames

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from foveate.core.progress import Progress, silent
 
 if TYPE_CHECKING:
-    from foveate.app.schemas import Evaluation, Imported, JobResult
+    from foveate.app.schemas import Evaluation, Imported, JobResult, Scores
 
 SKIPPED_SHOWN = 20
 
@@ -67,11 +67,24 @@ def tell_imported(imported: "Imported | None") -> None:
 
 def tell_scores(scores: "Evaluation | None", *, stderr: bool = True) -> None:
     if scores and scores.labels:
-        rows = [(label, s.objects, s.precision, s.recall, s.ap50) for label, s in scores.labels.items()]
-        total = "(all)", scores.objects, scores.precision, scores.recall, scores.ap50
-        table(("label", "objects", "precision", "recall", "AP50"), [*rows, total], stderr=stderr)
+        named: list[tuple[str, Scores | Evaluation]] = [*scores.labels.items(), ("(all)", scores)]
+        rows = [
+            (
+                name,
+                s.objects,
+                _score(s.precision, s.precision_interval),
+                _score(s.recall, s.recall_interval),
+                _score(s.ap50, s.ap50_interval),
+            )
+            for name, s in named
+        ]
+        table(("label", "objects", "precision", "recall", "AP50"), rows, stderr=stderr)
     if scores and scores.note:
         tell(scores.note)
+
+
+def _score(value: float | None, interval: tuple[float, float] | None) -> str:
+    return _cell(value) + (" ({:.2f}–{:.2f})".format(*interval) if interval else "")
 
 
 def _cell(value: object) -> str:

@@ -2,9 +2,14 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, Field
 
 from foveate.app.schemas.common import Box, Reply
+
+Interval = Annotated[
+    tuple[float, float],
+    Field(description="The 95% confidence interval: where the score would lie on many more such examples."),
+]
 
 
 class Scores(Reply):
@@ -15,6 +20,9 @@ class Scores(Reply):
     ap50: float | None
     objects: int
     detections: int
+    precision_interval: Interval | None = None
+    recall_interval: Interval | None = None
+    ap50_interval: Interval | None = None
 
 
 class Confusion(Reply):
@@ -42,13 +50,16 @@ class Evaluation(Reply):
     precision: float | None
     recall: float | None
     ap50: float | None
+    precision_interval: Interval | None = None
+    recall_interval: Interval | None = None
+    ap50_interval: Interval | None = None
     calibration_error: float | None
     threshold: float
     images: int
     objects: int
     conclusive: bool
     note: str | None
-    """Says when there were too few examples to tell."""
+    """Says when there were too few examples to tell, or when some could not be scored."""
     labels: dict[str, Scores]
     confusion: list[Confusion]
     mistakes: list[Mistake]

@@ -40,7 +40,8 @@ class ExampleInfo(Reply):
     """A hash of the image's bytes."""
     name: str
     kind: Literal["cutout", "window", "photo"]
-    split: Literal["train", "validation"] | None
+    split: Literal["train", "validation", "test"] | None
+    """The folder that it came in. `validation` examples tune a model, and `test` examples only score it."""
     image: ImageSize
     label: str | None
     """The label of a cut-out or window."""

@@ -26,14 +26,25 @@ BUNDLED_PHOTOS = (
     "rocket.jpg",
     "text.png",
 )
+# Its other photos, which no training sees. The workshop is listed thrice, as the only one with real clutter.
+HELD_OUT_PHOTOS = (*["motorcycle_left.png"] * 3, "cell.png", "moon.png", "retina.jpg")
 # Plain, clouds, photos and dead leaves. Thin parts are learned on the easy ones, and drown on the others.
 SHARES = 0.14, 0.32, 0.32, 0.22
 
 
-@cache
 def bundled_photos() -> list[Pixels]:
-    folder = files("skimage") / "data"
-    return [decode((folder / name).read_bytes()).rgb for name in BUNDLED_PHOTOS]
+    """The photos that training scenes are made of."""
+    return [_decoded(name) for name in BUNDLED_PHOTOS]
+
+
+def held_out_photos() -> list[Pixels]:
+    """The photos that validation scenes are made of."""
+    return [_decoded(name) for name in HELD_OUT_PHOTOS]
+
+
+@cache
+def _decoded(name: str) -> Pixels:
+    return decode((files("skimage") / "data" / name).read_bytes()).rgb
 
 
 def plain(side: int, rng: Generator) -> Pixels:

@@ -14,6 +14,7 @@ from foveate.core.examples import BACKGROUND, Split
 SPLIT_FOLDER = re.compile(
     r"(train(?:ing)?|val(?:id(?:ation)?)?|test(?:ing)?)[-_ ]?(?:\d{4}|set)?", re.IGNORECASE
 )
+SPLITS: dict[str, Split] = {"tra": "train", "val": "validation", "tes": "test"}  # by a folder's first letters
 TWINS = ("labels", "images"), ("Annotations", "JPEGImages")  # folders of labels, and of their images
 LONGEST_ENDING = 4  # folders
 UPLOAD_HASH = re.compile(r"^[0-9a-f]{8}-")  # Label Studio puts one before the name of each upload
@@ -100,7 +101,7 @@ def is_background(name: str) -> bool:
 def _split_named(folder: str) -> Split | None:
     if not SPLIT_FOLDER.fullmatch(folder):
         return None
-    return "train" if folder.lower().startswith("train") else "validation"
+    return SPLITS[folder[:3].lower()]
 
 
 def _stem(file: str) -> str:

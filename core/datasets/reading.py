@@ -177,7 +177,9 @@ def _without_repeats(reading: Reading, made: list[Example]) -> list[Example]:
         same[example.id].append(example)
     usable = []
     for group in same.values():
-        first, *others = sorted(group, key=lambda e: (-len(e.labels), e.split == "validation"))
+        first, *others = sorted(
+            group, key=lambda e: (-len(e.labels), e.split == "test", e.split == "validation")
+        )
         for other in others:
             reading.skip(other.name, f"It is the same file as {first.name}.")
         if first.kind != "photo" and (rival := next((e for e in others if e.labels != first.labels), None)):

@@ -1,6 +1,6 @@
 """Objects of no label. Without them, a model with few labels would claim anything that stands out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from importlib.resources import files
 from itertools import product
@@ -29,27 +29,28 @@ LEAST_AREA = 0.03  # of the square
 def strangers(rng: Generator, *, held_out: bool = False) -> Iterator[Sprite]:
     """Endless things, most of them drawings under the skin of a photo, and the rest `shapes`.
 
-    Some drawings are `held_out` of every training, to examine it with.
+    Some drawings are `held_out` of every training, to examine it with, and get skins that it never saw.
     """
-    others, drawings = shapes(rng), _drawings()[:HELD_OUT] if held_out else _drawings()[HELD_OUT:]
+    photos = clutter.held_out_photos() if held_out else clutter.bundled_photos()
+    others, drawings = shapes(rng, photos), _drawings()[:HELD_OUT] if held_out else _drawings()[HELD_OUT:]
     while True:
         if rng.random() > DRAWN:
             yield next(others)
             continue
         drawing = any_of(drawings, rng)
-        skin = clutter.photo(clutter.bundled_photos(), DRAWING_SIDE, rng, rng.uniform(1, CLOSER))
+        skin = clutter.photo(photos, DRAWING_SIDE, rng, rng.uniform(1, CLOSER))
         weight = rng.uniform(*SKIN_WEIGHT)
         paint = cv2.addWeighted(drawing[..., :3], 1 - weight / 2, skin, weight, -weight * skin.mean() * 0.75)
         rgb = images.over_black(clutter.muted(np.asarray(paint, np.uint8), rng), drawing[..., 3])
         yield Sprite(trimmed(np.dstack([rgb, drawing[..., 3]])), NO_LABEL, "")
 
 
-def shapes(rng: Generator) -> Iterator[Sprite]:
-    """Endless shapes that depict nothing, each cut from one of the bundled photos."""
+def shapes(rng: Generator, photos: Sequence[Pixels] = ()) -> Iterator[Sprite]:
+    """Endless shapes that depict nothing, each cut from one of `photos`, or else of the bundled ones."""
     while True:
         mask = (_assembled if rng.random() < 0.6 else _grown)(rng)
         if np.count_nonzero(mask) > LEAST_AREA * mask.size:
-            skin = clutter.photo(clutter.bundled_photos(), SIDE, rng, CLOSER)
+            skin = clutter.photo(photos or clutter.bundled_photos(), SIDE, rng, CLOSER)
             rgb = cv2.bitwise_and(skin, skin, mask=mask)
             yield Sprite(trimmed(np.dstack([rgb, mask])), NO_LABEL, "")
 

@@ -10,6 +10,7 @@ import yaml
 from foveate.core.datasets.archive import path_parts
 from foveate.core.datasets.records import Reading, Record, Shape, number, require_unicode
 from foveate.core.errors import InvalidInput
+from foveate.core.examples import Split
 
 NAME_LISTS = ("classes.txt", "labels.txt", "class_names.txt", ".names", ".labels")
 MAX_YAML_BYTES = 2**20  # the parser takes seconds for a megabyte
@@ -23,7 +24,7 @@ class Description:
     file: str
     names: dict[str, str]
     keypoints: bool = False
-    validation: list[str] = field(default_factory=list)
+    splits: dict[str, Split] = field(default_factory=dict)  # of the folders that are not for training
 
 
 def read(reading: Reading) -> list[Record]:
@@ -50,8 +51,10 @@ def _record(
     reading: Reading, image: str, file: str, rows: dict[int, str], about: Description | None
 ) -> Record:
     record = Record(image, file, relative=True)
-    if about and any(f"/{folder}/" in f"/{image}" for folder in about.validation):
-        record.split = "validation"
+    if about:
+        record.split = next(
+            (split for folder, split in about.splits.items() if f"/{folder}/" in f"/{image}"), None
+        )
     for line, row in rows.items():
         place = f"line {line}"
         if not _is_numbers(row):
@@ -120,10 +123,12 @@ def _from_yaml(reading: Reading, file: str) -> Description | None:
     if not isinstance(names, list | dict):
         return None
     numbered = names.items() if isinstance(names, dict) else enumerate(names)
-    train, *held_out = (_folders(document.get(key)) for key in ("train", "val", "test"))
-    validation = [f for each in held_out for f in each if not any(f"/{f}/" in f"/{t}/" for t in train)]
+    train, validation, test = (_folders(document.get(key)) for key in ("train", "val", "test"))
+    splits: dict[str, Split] = dict.fromkeys(test, "test")
+    splits.update(dict.fromkeys(validation, "validation"))  # a folder that is named as both must tune
+    splits = {f: split for f, split in splits.items() if not any(f"/{f}/" in f"/{t}/" for t in train)}
     named = {str(index): name for index, name in numbered if isinstance(name, str)}
-    return Description(file, named, "kpt_shape" in document, validation)
+    return Description(file, named, "kpt_shape" in document, splits)
 
 
 def _folders(value: object) -> list[str]:

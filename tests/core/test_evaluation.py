@@ -6,8 +6,10 @@ from faster_coco_eval import COCO, COCOeval_faster
 from pydantic import TypeAdapter
 
 from foveate.core import boxes, evaluation, examples
+from foveate.core.attention.pyramid import Pyramid
 from foveate.core.boxes import Detections
 from foveate.core.evaluation import Evaluation, evaluate
+from tests.stand_in.quick_training import demo
 
 NAMES = ("a", "b", "c")
 
@@ -110,3 +112,23 @@ def test_calibration_error_is_the_gap_between_confidence_and_being_right():
 def test_the_best_threshold_parts_right_from_wrong_near_the_default(right, wrong, best):
     detections = found((place(0), "a", right), (place(1), "a", wrong))
     assert evaluation.best_threshold([photo([place(0)], "a")], [detections]) == best
+
+
+def test_each_example_may_have_a_threshold_of_its_own():
+    result = evaluate([photo([place(0)], "a")] * 2, [found((place(0), "a", 0.5))] * 2, [0.4, 0.6])
+    assert (result.recall, result.ap50, len(result.mistakes)) == (0.5, 1, 1)
+
+
+def test_images_of_one_scene_widen_the_intervals_and_the_note_says_so():
+    photos, answers = [photo([place(0), place(1)], "ab")] * 12, [found((place(0), "a", 0.9))] * 12
+    apart, together = (evaluate(photos, answers, 0.5, np.arange(12) % count) for count in (12, 3))
+    assert together.recall_interval[0] < apart.recall_interval[0] < apart.recall < apart.recall_interval[1]
+    assert together.labels["a"].ap50_interval[0] < apart.labels["a"].ap50_interval[0]
+    assert "count as only 3" in together.note
+
+
+def test_a_photo_that_is_too_large_for_the_model_is_missed_and_named():
+    detector = replace(demo().detector, attention=replace(demo().detector.attention, pyramid=Pyramid(4)))
+    result = evaluation.score(detector, [replace(photo([place(0)], "a"), size=(8000, 6000))])
+    assert result.recall == 0
+    assert "Too large for this model, and so counted as missed: 'photo'" in result.note

@@ -6,6 +6,7 @@ from PIL import Image
 
 from foveate.core import boxes, copies, examples, holdout
 from foveate.core.datasets.sprites import Sprite
+from foveate.core.grouping import Grouping
 from tests import pictures
 
 
@@ -25,8 +26,12 @@ def named(*label_sets, split=None, start=0):
     ]
 
 
+def apart(these):
+    return Grouping.of_sources(np.arange(len(these)))
+
+
 def held_ids(these):
-    return {these[i].id for i in holdout.folds(these, np.arange(len(these)), 5)[0].held}
+    return {these[i].id for i in holdout.folds(these, apart(these), 5)[0].held}
 
 
 def test_turned_mirrored_and_resized_cutouts_share_a_source():
@@ -38,7 +43,7 @@ def test_turned_mirrored_and_resized_cutouts_share_a_source():
         )
         views = [image, image.transpose(Image.Transpose.FLIP_LEFT_RIGHT), image.resize((80, 80)), *turned]
         made += [examples.single(pictures.png(view), "view.png", "star") for view in views]
-    assert holdout.sources(made).tolist() == np.repeat(range(8), 5).tolist()
+    assert Grouping.of(made).sources.tolist() == np.repeat(range(8), 5).tolist()
 
 
 def test_copies_of_a_photo_share_a_source_but_frames_of_a_fixed_camera_do_not():
@@ -51,13 +56,13 @@ def test_copies_of_a_photo_share_a_source_but_frames_of_a_fixed_camera_do_not():
     rgb, (x0, y0, x1, y1) = frames[0]
     frames += [(rgb[:, ::-1], (320 - x1, y0, 320 - x0, y1)), (np.rot90(rgb), (y0, 320 - x1, y1, 320 - x0))]
     made = [examples.photo(pictures.jpeg(rgb), "a.jpg", box, ["disc"]) for rgb, box in frames]
-    assert holdout.sources(made).tolist() == [0, 1, 0, 0]
+    assert Grouping.of(made).sources.tolist() == [0, 1, 0, 0]
 
 
 def test_roboflows_copies_are_known_by_name():
     names = [f"{stem}_jpg.rf.{digit * 32}.jpg" for stem, digit in ("x1", "y2", "x3")]
     made = pictures.photo_examples(3, size=(160, 160), side=48)
-    assert holdout.sources([replace(e, name=n) for e, n in zip(made, names, strict=True)]).tolist() == [
+    assert Grouping.of([replace(e, name=n) for e, n in zip(made, names, strict=True)]).sources.tolist() == [
         0,
         1,
         0,
@@ -69,7 +74,7 @@ def test_folds_keep_sources_whole_and_every_label_in_training(seed):
     rng = np.random.default_rng(seed)
     these = named(*(rng.choice(list("abcdef"), rng.integers(4)).tolist() for _ in range(rng.integers(1, 25))))
     sources = rng.integers(len(these), size=len(these))
-    folds = holdout.folds(these, sources, 4, seed)
+    folds = holdout.folds(these, Grouping.of_sources(sources), 4, seed)
     for fold in folds:
         assert sorted([*fold.train, *fold.held]) == list(range(len(these)))
         assert not set(sources[fold.train]) & set(sources[fold.held])
@@ -80,7 +85,7 @@ def test_folds_keep_sources_whole_and_every_label_in_training(seed):
 
 def test_a_fifth_of_each_label_is_held_out():
     these = named(*"a" * 20, *"b" * 10, *"cc", "d")
-    fold = holdout.folds(these, np.arange(len(these)), 5)[0]
+    fold = holdout.folds(these, apart(these), 5)[0]
     assert sorted(these[i].labels[0] for i in fold.held) == list("aaaabbc")
 
 
@@ -92,12 +97,27 @@ def test_new_examples_move_few_of_the_old():
 
 def test_a_validation_split_is_scored_less_its_copies_and_never_trained_on():
     these = named("a", "a") + named("a", "a", "b", split="validation", start=2)
-    (fold,) = holdout.folds(these, np.array([0, 1, 2, 0, 3]), 5)
+    (fold,) = holdout.folds(these, Grouping.of_sources(np.array([0, 1, 2, 0, 3])), 5)
     assert (fold.train.tolist(), fold.held.tolist()) == ([0, 1, 4], [2])
 
 
-def test_a_set_that_is_all_validation_is_split_like_any_other():
-    assert len(held_ids(named(*"a" * 10, split="validation"))) == 2
+@pytest.mark.parametrize("split", ["validation", "test"])
+def test_a_set_that_is_all_of_one_split_is_split_like_any_other(split):
+    assert len(held_ids(named(*"a" * 10, split=split))) == 2
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_what_is_tested_is_in_no_fold_and_is_a_copy_of_nothing_that_is(seed):
+    rng = np.random.default_rng(seed)
+    labelled = named(*(rng.choice(list("abc"), rng.integers(3)).tolist() for _ in range(20)))
+    these = [replace(each, split=rng.choice([None, "train", "validation", "test"])) for each in labelled]
+    sources = rng.integers(40, size=len(these))
+    grouping = Grouping.of_sources(sources)
+    tested, folds = holdout.for_testing(these, grouping), holdout.folds(these, grouping, 4, seed)
+    used = np.concatenate([holdout.trainable(these), *(fold.held for fold in folds)])
+    assert len(tested)
+    assert {these[i].split for i in tested} == {"test"}
+    assert not set(sources[tested]) & set(sources[used])
 
 
 def test_copies_are_found_among_more_pictures_than_are_compared(monkeypatch):
@@ -113,5 +133,5 @@ def test_copies_are_found_among_more_pictures_than_are_compared(monkeypatch):
 def test_a_cutout_is_decoded_once_for_finding_copies_and_for_learning():
     reads, data = [], pictures.png(Image.fromarray(pictures.cutout("star", np.random.default_rng(0))))
     example = replace(examples.single(data, "a.png", "star"), read=lambda: reads.append(1) or data)
-    holdout.sources([example])
+    Grouping.of([example])
     assert (Sprite.of(example, 3).label_id, len(reads)) == (3, 1)

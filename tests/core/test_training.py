@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from foveate.core import model_file, presets, training
+from foveate.core import evaluation, model_file, presets, training
 from foveate.core.errors import InvalidInput, Unavailable
 from foveate.core.training_cache import Cache
 from tests import pictures
@@ -58,13 +58,53 @@ def test_scores_come_from_examples_that_were_held_out_and_the_model_from_all(pho
     assert shares == sorted(shares)
 
 
-def test_a_users_validation_split_is_only_scored(photos):
+def test_a_users_validation_split_is_not_learned_from(photos):
     recipe = Recorder()
     model = training.train(
         photos[:20] + [replace(photo, split="validation") for photo in photos[20:]], recipe
     )
     assert [ids for ids, *_ in recipe.runs] == [{photo.id for photo in photos[:20]}]
     assert model.evaluation.images == 10
+
+
+@pytest.mark.parametrize("tuning", [None, "validation"])
+def test_a_users_test_split_changes_the_scores_and_nothing_else(photos, tuning):
+    taught = photos[:14] + [replace(photo, split=tuning) for photo in photos[14:20]]
+    tested = [replace(photo, split="test") for photo in photos[20:]]
+    plain, model = (training.train(each, Recorder()) for each in (taught, taught + tested))
+    assert model_file.dump(model.detector) == model_file.dump(plain.detector)
+    assert model.detector.calibration != DEMO.detector.calibration
+    assert model.evaluation.images == 10
+    assert {mistake.example for mistake in model.evaluation.mistakes} <= {photo.id for photo in tested}
+    assert "test split" in model.reason
+
+
+def test_no_cached_run_is_used_that_has_seen_what_is_now_the_test_split(photos, tmp_path):
+    recipe = Recorder()
+    training.train(photos, recipe, cache=tmp_path)
+    moved = min(recipe.runs[0][0])
+    training.train(
+        [replace(e, split="test" if e.id == moved else None) for e in photos], recipe, cache=tmp_path
+    )
+    assert recipe.runs[2][1] is None
+
+
+def test_frames_of_one_still_scene_are_scored_but_said_to_flatter():
+    model = training.train(pictures.video(24, step=2), Recorder())
+    assert not model.evaluation.conclusive
+    assert "scores are too high" in model.evaluation.note
+
+
+def test_retraining_never_scores_on_a_frame_that_overlaps_one_that_it_has_seen(tmp_path, monkeypatch):
+    frames, recipe, scored = pictures.video(32, step=120), Recorder(), []
+    training.train(frames[2:], recipe, cache=tmp_path)
+    monkeypatch.setattr(
+        evaluation, "sight", lambda d, e, sight=evaluation.sight: scored.append(e) or sight(d, e)
+    )
+    training.train(frames, recipe, cache=tmp_path)
+    (before, *_), _, (after, start, _), _ = recipe.runs
+    seen = [n for n, frame in enumerate(frames) if frame.id in (before | after if start else after)]
+    assert min(abs(frames.index(frame) - n) for frame in scored for n in seen) > 1
 
 
 def test_retraining_goes_on_from_the_cache_and_never_scores_on_what_that_has_seen(photos, tmp_path):

@@ -223,6 +223,8 @@ def test_from_a_zip_to_a_served_model_that_proposes_boxes(page, server):
     expect(page.locator(".scores .figures")).to_contain_text(
         f"{int(100 * evaluation['recall'] + 0.5)}%Recall"
     )
+    low, high = (int(100 * bound + 0.5) for bound in evaluation["recall_interval"])
+    expect(page.locator(".scores .figures")).to_contain_text(f"likely {low}–{high}%")
     page.locator(".scores .tile button").first.click()
     expect(page.get_by_role("dialog", name=evaluation["mistakes"][0]["name"])).to_be_visible()
     keys(page, "Escape")

@@ -92,11 +92,12 @@ def test_an_export_imports_again_without_loss(api):
         return sorted(json.dumps([each[key] for key in keys]) for each in api.json(path)["examples"])
 
     imported(api, dataset())
-    imported(api, pictures.photo_files(2))
+    imported(api, {f"test/{name}": data for name, data in pictures.photo_files(2).items()})
     api.post(EXAMPLES, content=photo(0), params={"boxes": "[]"})
     imported(api, api.get(f"{EXAMPLES}/export").content, "/v1/models/twin/examples")
     assert described("/v1/models/twin/examples") == described(EXAMPLES)
     assert len(described(EXAMPLES)) == 9
+    assert sum(each.endswith('"test"]') for each in described(EXAMPLES)) == 2
 
 
 def test_a_correction_keeps_the_outlines_of_the_boxes_that_it_leaves_alone(open_api, tmp_path):

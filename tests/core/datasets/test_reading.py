@@ -227,7 +227,7 @@ def test_what_is_ambiguous_or_unusable_is_refused_by_name(read, files, message):
         ("train", [("train", "train")]),
         ("bus car train", [("bus", None), ("car", None), ("train", None)]),
         ("train/car train/train valid/car", [("car", "train"), ("train", "train"), ("car", "validation")]),
-        ("cat/test cat/train dog/train", [("cat", "validation"), ("cat", "train"), ("dog", "train")]),
+        ("cat/test cat/train dog/train", [("cat", "test"), ("cat", "train"), ("dog", "train")]),
         ("_background logo", [("", None), ("logo", None)]),
         (". cat dog", [("cat", None), ("dog", None)]),
     ],
@@ -269,14 +269,21 @@ def test_a_bad_or_repeated_file_is_skipped_alone(read):
     }
 
 
+def test_a_yolo_file_says_which_folder_tunes_and_which_tests(read):
+    files = {"data.yaml": "names: [cat]\ntrain: a/images\nval: b/images\ntest: c/images"}
+    for folder, photo in {"b": PHOTO, "c": OTHER}.items():
+        files |= {f"{folder}/images/1.jpg": photo, f"{folder}/labels/1.txt": "0 0.5 0.5 0.2 0.2"}
+    assert [example.split for example in read(files).examples] == ["validation", "test"]
+
+
 def test_an_export_reads_back_without_loss(read):
     shapes = (
         {"bbox": [0.1, 10.3, 99.7, 50], "segmentation": [[1.1, 11, 99, 11, 50, 60]]},
         {"bbox": [5, 5, 9, 9]},
     )
     photos = {
-        "val/a.b.jpg": PHOTO,
-        "val/l.json": labelled.coco(*shapes, shapes[1] | {"iscrowd": 1}, label="a/止"),
+        "test/a.b.jpg": PHOTO,
+        "test/l.json": labelled.coco(*shapes, shapes[1] | {"iscrowd": 1}, label="a/止"),
     }
     sets = (
         photos,
@@ -291,4 +298,5 @@ def test_an_export_reads_back_without_loss(read):
         e.id: (e.record(), e.read()) for e in before
     }
     assert ({e.kind for e in before}, after.skipped) == ({"photo", "cutout", "window"}, [])
+    assert before[0].split == "test"
     assert before[0].outlines[0][0].shape == (3, 2)

@@ -30,7 +30,7 @@ export class Scores {
     if (!info) return;
     const { version, preset, reason, evaluation } = info;
     const figure = ([key, name, meaning]) =>
-      h("div", h("b", percent(evaluation[key])), name, h("small", meaning));
+      h("div", h("b", percent(evaluation[key])), name, h("small", meaning), range(evaluation, key, "likely "));
     fill(
       this.element,
       h(
@@ -64,18 +64,28 @@ export class Scores {
   }
 }
 
+/** Where a score is likely to lie on many more such images. Versions of release 0.1.0 have no such range. */
+function range(scores, key, prefix = "") {
+  const interval = scores[`${key}_interval`];
+  if (!interval) return null;
+  const [low, high] = interval;
+  const title = "The 95% confidence interval";
+  return h("small.range", { title }, `${prefix}${Math.round(100 * low)}–${percent(high)}`);
+}
+
 function describe({ kind, actual, predicted }) {
   if (kind === "missed") return ["Missed ", h("b", actual)];
   return ["Took ", kind === "confused" ? h("b", actual) : "nothing", " for ", h("b", predicted)];
 }
 
 function labelTable(labels) {
-  const cell = (share) => h("td", h("span.bar", { "--share": share ?? 0 }), percent(share));
+  const cell = (scores, key) =>
+    h("td", h("span.bar", { "--share": scores[key] ?? 0 }), percent(scores[key]), range(scores, key));
   const row = ([label, scores]) =>
     h(
       "tr",
       h("th", { scope: "row" }, labelChip(label)),
-      MEASURES.map(([key]) => cell(scores[key])),
+      MEASURES.map(([key]) => cell(scores, key)),
       h("td", scores.objects),
     );
   const headings = ["Label", ...MEASURES.map(([, name]) => name), "Objects"].map((name) => h("th", name));
