@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from foveate.core import cores
 from foveate.core.arrays import Floats, Pixels
 from foveate.core.seams import Classifier, Memory, Windows
 
@@ -27,4 +28,5 @@ def extract(memory: Memory, image: Pixels, windows: Windows) -> Iterator[tuple[W
     """What `Memory.look` gives for one batch of windows after another. There is always a first batch."""
     size = max(1, MAX_BATCH_VALUES // memory.dimensions)
     for start in range(0, len(windows.xyxy) or 1, size):
+        cores.checkpoint()
         yield memory.look(image, windows[start : start + size])

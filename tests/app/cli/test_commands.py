@@ -151,3 +151,47 @@ def test_help_imports_nothing_heavy():
     ran = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
     assert imported & {"typer", "numpy", "pydantic", "httpx", "sqlalchemy", "rich.console"} == {"typer"}
+
+
+def test_download_fetches_the_weights_for_a_machine_with_no_network(local, tiny_common, tmp_path):
+    fetched = local("download")
+    assert (fetched.code, Path(fetched.out.strip()).is_relative_to(tmp_path)) == (0, True)
+    tiny_common.open = False
+    assert local("detect", SCENE, "--model", "common").lines[0]["counts"] == {"person": 1}
+    assert tiny_common.downloads == 1
+
+
+def test_a_download_that_fails_is_one_error(local, tiny_common):
+    tiny_common.open = False
+    ran = local("detect", "photos", "--model", "common")
+    assert (ran.code, ran.out, ran.err.count("could not be downloaded")) == (1, "", 1)
+
+
+def test_the_default_model_can_be_set(local, monkeypatch):
+    monkeypatch.setenv("FOVEATE_DEFAULT_MODEL", "demo-paper")
+    assert local("detect", SCENE).lines[0]["model"] == "demo-paper"
+
+
+def test_a_file_is_not_written_under_the_name_of_another_format(local):
+    ran = local("models", "export", "demo", "demo.onnx")
+    assert (ran.code, "writes .safetensors" in ran.err, Path("demo.onnx").exists()) == (1, True, False)
+    assert local("models", "export", "demo", "demo.v2").code == 0
+
+
+@pytest.mark.parametrize("format", ["json", "csv"])
+def test_output_is_utf_8_whatever_the_locale(tmp_path, format):
+    shutil.copy(SCENE, tmp_path / "止血钳.jpg")
+    command = [sys.executable, "-m", "foveate", "detect", ".", "--format", format]
+    environment = os.environ | {"PYTHONIOENCODING": "latin-1"}
+    assert "止血钳.jpg" in subprocess.check_output(command, cwd=tmp_path, env=environment).decode()
+
+
+def test_a_terminal_gets_escapes_for_what_it_cannot_show(tmp_path):
+    shutil.copy(SCENE, tmp_path / "止血钳.jpg")
+    screen, terminal = pty.openpty()
+    command, environment = (
+        [sys.executable, "-m", "foveate", "detect", "."],
+        os.environ | {"PYTHONIOENCODING": "latin-1"},
+    )
+    subprocess.run(command, cwd=tmp_path, env=environment, stdout=terminal, check=True)
+    assert rb"\u6b62\u8840\u94b3.jpg" in os.read(screen, 4096)
