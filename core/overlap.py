@@ -18,7 +18,7 @@ MAX_HELD_FRAMES = 2048  # whose keypoints are kept, which is 50 MB
 COLOUR_BINS = 6  # along each of red, green and blue
 MIN_SIMILARITY = 0.85  # Bhattacharyya's coefficient of the colours of two frames that are worth matching
 CANDIDATES = 3  # the most similar frames that each is matched with, beside the next by name
-ROUNDS = 3
+ROUNDS = 3  # of asking; each about halves the number of pieces that a video is in
 ROWS_AT_ONCE = 256
 
 

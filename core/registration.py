@@ -24,12 +24,13 @@ GRID = 6  # cells along each side of a frame
 MIN_SHARED_AREA = 0.15  # of a frame
 MIN_COVERAGE = 0.35  # the fraction of the shared cells that must hold an inlier
 MIN_BACKGROUND_RATE = 0.2  # of the rate at which all shared keypoints are inliers, for those outside boxes
+MIN_MOTION = 0.01  # of a frame's side; with less, the camera counts as fixed
 MIN_IOU, MIN_SAME_OBJECTS = 0.4, 0.6  # the second is a fraction of the objects in the shared area
 
 
 @dataclass(frozen=True, eq=False)
 class Keypoints:
-    """`points` `(n, 2)` are in pixels of the photo at `SIDE`, which has this `size`."""
+    """`points` `(n, 2)` are in pixels of the photo at `size`. Those in no box are background."""
 
     points: Floats
     descriptors: Pixels
@@ -38,11 +39,13 @@ class Keypoints:
 
 
 def overlap(a: Example, b: Example, in_a: Keypoints, in_b: Keypoints) -> bool:
+    """Whether two examples, with these keypoints, show the same objects in the same place."""
     homography = _homography(in_a, in_b)
     return homography is not None and _same_objects(a, b, homography)
 
 
 def keypoints(example: Example) -> Keypoints:
+    """The example's ORB keypoints and their descriptors."""
     rgb = images.fit(example.picture(lambda *size: SIDE / max(size)).rgb, SIDE)
     orb = cv2.ORB.create(KEYPOINTS, nlevels=4, edgeThreshold=16, fastThreshold=10)
     grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
@@ -90,7 +93,11 @@ def _fits_whole_scene(frame: Keypoints, inliers: Indices, homography: NDArray[np
 
 def _same_objects(a: Example, b: Example, homography: NDArray[np.float64]) -> bool:
     """Whether most objects in the shared area are boxed at the same place in both."""
-    if not a.labels or "window" in (a.kind, b.kind):
+    if "window" in (a.kind, b.kind):
+        # Without boxes, a fixed camera's images of different things cannot be told from those of one.
+        frame = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32)
+        return a.labels == b.labels and bool(np.abs(_moved(frame, homography) - frame).mean() > MIN_MOTION)
+    if not (a.labels and b.labels):
         return a.labels == b.labels
     corners = (a.xyxy / (a.size * 2))[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 2)
     quads = _moved(corners, homography).reshape(-1, 4, 2)

@@ -51,6 +51,10 @@ def train(
     if len(syllabus.test):
         scores = trial.score_on_test(detector, syllabus, span(progress, TESTING, 1))
         reason += " The scores are those of the test split, on which nothing was learned or chosen."
+    if dropped := sum(example.split == "test" for example in examples) - len(syllabus.test):
+        scores = scores.noting(
+            f"Not scored, because training needed or saw them: {dropped} of the test images."
+        )
     return Model(detector, name, reason, scores)
 
 

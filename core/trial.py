@@ -151,9 +151,4 @@ def run(recipe: Recipe, syllabus: Syllabus, cache: Cache, progress: Progress) ->
 def score_on_test(detector: Detector, syllabus: Syllabus, progress: Progress) -> Evaluation:
     """The scores of the finished detector on the user's test split."""
     asked, answers = syllabus.ask(detector, syllabus.test, FOLDS, progress)
-    scores = syllabus.marks(syllabus.test, asked, answers, [detector] * len(asked), detector)
-    if dropped := sum(example.split == "test" for example in syllabus.examples) - len(syllabus.test):
-        return scores.noting(
-            f"Training needed or had seen {dropped} of the test images, which are not scored."
-        )
-    return scores
+    return syllabus.marks(syllabus.test, asked, answers, [detector] * len(asked), detector)

@@ -29,10 +29,13 @@ def test_no_training_frame_shows_half_of_a_held_out_one_whatever_their_names(ste
         assert len(fold.train) >= 8
 
 
-def test_a_fixed_camera_s_photos_do_not_overlap_once_the_objects_have_moved():
+@pytest.mark.parametrize("has_boxes", [True, False])
+def test_a_fixed_camera_s_photos_do_not_overlap_once_the_objects_have_moved(has_boxes):
     rng = np.random.default_rng(0)
     table = pictures.textured(rng, (320, 320))
     photos = [photo(pictures.scene(rng, side=48, background=table)) for _ in range(8)]
+    if not has_boxes:
+        photos = [examples.single(each.read(), each.name, "table", "window") for each in photos]
     assert len(set(Grouping.of(photos).blocks)) == 8
 
 

@@ -79,6 +79,13 @@ def test_a_users_test_split_changes_the_scores_and_nothing_else(photos, tuning):
     assert "test split" in model.reason
 
 
+def test_a_test_split_that_training_has_seen_is_not_scored_and_the_note_says_so(photos):
+    copy = replace(photos[0], id="copy", split="test")
+    model = training.train([*photos, copy], Recorder())
+    assert "1 of the test images" in model.evaluation.note
+    assert "test split" not in model.reason
+
+
 def test_no_cached_run_is_used_that_has_seen_what_is_now_the_test_split(photos, tmp_path):
     recipe = Recorder()
     training.train(photos, recipe, cache=tmp_path)
