@@ -67,7 +67,7 @@ class Viewpoint:
             side = int(rng.choice(COARSE_SIDES))
             density = side * rng.uniform(0.45, 1) / length
         else:
-            if draw < COARSE + RESIZED:
+            if draw < COARSE + RESIZED and habits.sizes:  # cut-outs say nothing of size
                 density *= np.clip(
                     rng.choice(habits.sizes) / length / density, 1 / MOST_RESIZED, MOST_RESIZED
                 )

@@ -11,7 +11,10 @@ from foveate.core import boxes, examples, images, matching, model_file, training
 from foveate.core.errors import InvalidInput
 from foveate.core.feature_cache import FeatureCache
 from foveate.core.images import Picture
+from foveate.core.progress import silent
+from foveate.core.recipes import deep_scenes
 from foveate.core.recipes.deep import DeepRecipe
+from foveate.core.recipes.deep_views import Viewer
 from foveate.core.sensors import dinov2
 from tests import pictures
 from tests.pictures import LABELS
@@ -125,3 +128,31 @@ def test_images_labelled_as_a_whole_are_classified():
     for name in grounds:
         shares = detector.classify(Picture.of(images.resize(part(name, 350), (300, 200))))
         assert detector.labels[shares.argmax()] == name
+
+
+def test_a_background_that_is_added_stops_its_false_alarm():
+    taught, features = pictures.cutout_examples(count=4), FeatureCache()
+    rgb = pictures.ground(np.random.default_rng(0), (256, 256))
+    pictures.paste(rgb, pictures.cutout("star", np.random.default_rng(0))[..., [0, 2, 1, 3]], 60, 60)
+    decoy = examples.single(pictures.png(rgb), "decoy.png", "_background")
+    first = learn(taught, 0.2, features=features)
+    assert len(first.detect(decoy.picture()))
+    assert not len(learn([*taught, decoy], 0.2, start=first, features=features).detect(decoy.picture()))
+
+
+def test_a_cached_scene_is_not_used_without_the_example_that_is_its_background(monkeypatch):
+    monkeypatch.setattr(dinov2, "tokens", lambda rgb: rgb[:: dinov2.CELL, :: dinov2.CELL])
+    monkeypatch.setattr(deep_scenes, "OWN_GROUNDS_PER_PHOTO", 1)
+    cutouts, features, rng = pictures.cutout_examples(count=2), FeatureCache(), np.random.default_rng(0)
+    empty = examples.in_memory(pictures.ground(rng), boxes.as_boxes([]), [])
+
+    def scenes(taught):
+        viewer = Viewer.of(taught, LABELS, features, np.random.default_rng(0))
+        return {id(view.tokens) for view in deep_scenes.of_singles(viewer, cutouts, 8000, rng, silent)}
+
+    before, after = scenes([*cutouts, empty]), scenes(cutouts)
+    own = {id(array) for key, array in features.in_use({empty.id}).items() if key.endswith(" scene")}
+    assert own <= before
+    assert len(own) > 3
+    assert not own & after
+    assert before - own <= after

@@ -1,6 +1,6 @@
 """The `fast` preset, trained for real on synthetic objects."""
 
-from itertools import product
+from itertools import islice, product
 
 import cv2
 import numpy as np
@@ -8,6 +8,8 @@ import pytest
 from PIL import Image
 
 from foveate.core import boxes, cores, examples, matching, model_file, training
+from foveate.core.datasets import collage
+from foveate.core.datasets.strangers import strangers
 from foveate.core.images import Picture
 from foveate.core.recipes import fast
 from tests import pictures
@@ -134,25 +136,22 @@ def test_images_that_are_labelled_as_a_whole_are_classified():
         assert detector.labels[detector.classify(example.picture()).argmax()] == example.labels[0]
 
 
-def decoy(rng):
-    """A photo without objects, in which something is much like a star."""
-    rgb = pictures.ground(rng, (384, 384))
-    pictures.paste(
-        rgb, pictures.cutout("star", rng, 110)[..., [0, 2, 1, 3]], *rng.integers(250, size=2).tolist()
-    )
-    return examples.single(pictures.jpeg(rgb), "decoy.jpg", "_background")
-
-
 @pytest.mark.slow
 def test_backgrounds_that_are_added_before_a_retraining_stop_their_false_alarms(tmp_path):
-    def alarms(model):
-        return sum(len(model.detector.detect(photo.picture(model.detector.detail))) for photo in decoys)
+    def fires(model, photo):
+        return bool(len(model.detector.detect(photo.picture(model.detector.detail))))
+
+    def decoy(stranger):
+        rgb = collage.compose(pictures.ground(rng, (256, 256)), [(stranger, 110)], False, rng).rgb
+        return examples.single(pictures.jpeg(rgb), "decoy.jpg", "_background")
 
     rng, taught = np.random.default_rng(0), pictures.cutout_examples(count=8)
-    decoys = [decoy(rng) for _ in range(6)]
-    assert alarms(training.train(taught, "fast", cache=tmp_path)) >= 4
+    first = training.train(taught, "fast", cache=tmp_path)
+    photos = map(decoy, islice(strangers(rng, held_out=True), 2000))
+    decoys = list(islice((photo for photo in photos if fires(first, photo)), 12))
+    assert len(decoys) == 12
     again = training.train(taught + decoys, "fast", cache=tmp_path)
-    assert alarms(again) == 0
+    assert not any(fires(again, photo) for photo in decoys)
     assert min(scores(again.detector, [pictures.scene(rng) for _ in range(10)])) >= 0.9
 
 
