@@ -11,7 +11,7 @@ def tally(is_found, groups):
 
 
 @pytest.mark.parametrize(("photos", "objects", "spread"), [(5, 40, 4), (12, 3, 4), (30, 1, 4), (8, 20, 1000)])
-def test_the_interval_holds_the_true_recall_nineteen_times_in_twenty(photos, objects, spread):
+def test_the_interval_nearly_always_holds_the_true_recall(photos, objects, spread):
     """Each photo has a difficulty of its own, so its objects are not independent."""
     rng, groups, intervals = np.random.default_rng(0), np.arange(photos).repeat(objects), []
     for _ in range(150):
