@@ -8,7 +8,7 @@ Each part is a frozen dataclass with a `kind` field, which names it in a model f
 from dataclasses import dataclass
 from typing import Protocol
 
-from foveate.core.arrays import Floats, Pixels
+from foveate.core.arrays import Floats, Indices, Pixels
 from foveate.core.boxes import Boxes
 from foveate.core.images import Picture
 
@@ -23,6 +23,11 @@ class Windows:
     xyxy: Boxes
     salience: Floats
     features: Floats | None = None
+
+    def __getitem__(self, which: slice | Indices) -> "Windows":
+        return Windows(
+            self.xyxy[which], self.salience[which], None if self.features is None else self.features[which]
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +45,10 @@ class Gaze:
 
 class Attention(Protocol):
     def detail(self, width: int, height: int) -> float:
-        """The share of an image's resolution that is worth decoding."""
+        """The share of an image's resolution that is worth decoding.
+
+        It raises `TooLarge` for an image that would take too much work, so that none of it is decoded.
+        """
 
     def windows(self, picture: Picture) -> Windows: ...
 
@@ -48,6 +56,10 @@ class Attention(Protocol):
 
 
 class Memory(Protocol):
+    @property
+    def dimensions(self) -> int:
+        """The length of a belief vector."""
+
     def look(self, image: Pixels, windows: Windows) -> tuple[Windows, Floats]:
         """The windows, perhaps tightened, and a belief vector for each: `(n, dimensions)`."""
 

@@ -35,6 +35,12 @@ class Habits:
     turn: bool
     sizes: Sequence[float]
 
+    def allow(self, matrix: NDArray[np.float64]) -> bool:
+        """Whether a view with this `Viewpoint.matrix` is mirrored or turned only if the objects may be."""
+        is_mirrored = np.linalg.det(matrix[:, :2]) < 0
+        is_turned = matrix[1, 1] < abs(matrix[1, 0])
+        return bool((self.mirror or not is_mirrored) and (self.turn or not is_turned))
+
 
 @dataclass(frozen=True, eq=False)
 class Viewpoint:
@@ -61,7 +67,7 @@ class Viewpoint:
             side = int(rng.choice(COARSE_SIDES))
             density = side * rng.uniform(0.45, 1) / length
         else:
-            if draw < COARSE + RESIZED:
+            if draw < COARSE + RESIZED and habits.sizes:  # cut-outs say nothing of size
                 density *= np.clip(
                     rng.choice(habits.sizes) / length / density, 1 / MOST_RESIZED, MOST_RESIZED
                 )

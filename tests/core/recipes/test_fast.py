@@ -1,6 +1,6 @@
 """The `fast` preset, trained for real on synthetic objects."""
 
-from itertools import product
+from itertools import islice, product
 
 import cv2
 import numpy as np
@@ -8,6 +8,8 @@ import pytest
 from PIL import Image
 
 from foveate.core import boxes, cores, examples, matching, model_file, training
+from foveate.core.datasets import collage
+from foveate.core.datasets.strangers import strangers
 from foveate.core.images import Picture
 from foveate.core.recipes import fast
 from tests import pictures
@@ -132,3 +134,30 @@ def test_images_that_are_labelled_as_a_whole_are_classified():
     detector = training.train([cloth(label) for label in ("level", "upright") * 10], "fast").detector
     for example in map(cloth, ("level", "upright") * 10):
         assert detector.labels[detector.classify(example.picture()).argmax()] == example.labels[0]
+
+
+@pytest.mark.slow
+def test_backgrounds_that_are_added_before_a_retraining_stop_their_false_alarms(tmp_path):
+    def fires(model, photo):
+        return bool(len(model.detector.detect(photo.picture(model.detector.detail))))
+
+    def decoy(stranger):
+        rgb = collage.compose(pictures.ground(rng, (256, 256)), [(stranger, 110)], False, rng).rgb
+        return examples.single(pictures.jpeg(rgb), "decoy.jpg", "_background")
+
+    rng, taught = np.random.default_rng(0), pictures.cutout_examples(count=8)
+    first = training.train(taught, "fast", cache=tmp_path)
+    photos = map(decoy, islice(strangers(rng, held_out=True), 2000))
+    decoys = list(islice((photo for photo in photos if fires(first, photo)), 12))
+    assert len(decoys) == 12
+    again = training.train(taught + decoys, "fast", cache=tmp_path)
+    assert not any(fires(again, photo) for photo in decoys)
+    assert min(scores(again.detector, [pictures.scene(rng) for _ in range(10)])) >= 0.9
+
+
+@pytest.mark.slow
+def test_a_fresh_training_depends_only_on_the_seed_and_the_examples(tmp_path):
+    taught = pictures.cutout_examples(count=4)
+    training.train(taught[1:], "fast", cache=tmp_path)
+    fresh = training.train(taught, "fast", cache=tmp_path, fresh=True)
+    assert model_file.dump(fresh) == model_file.dump(training.train(taught[::-1], "fast"))
