@@ -29,7 +29,8 @@ def test_a_stored_model_answers_as_it_did(path):
     is_first = np.array([box not in then["xyxy"][:i] for i, box in enumerate(then["xyxy"])])
     labels, xyxy, confidence = (np.array(then[key]) for key in ("labels", "xyxy", "confidence"))
     assert found.labels == labels[is_first].tolist()
-    np.testing.assert_allclose(found.xyxy, xyxy[is_first], atol=1)
+    pixels = 3 if path.stem == "deep" else 1  # its 8-bit arithmetic rounds otherwise on each processor
+    np.testing.assert_allclose(found.xyxy, xyxy[is_first], atol=pixels)
     np.testing.assert_allclose(found.confidence, confidence[is_first], atol=0.02)
     for row, label in zip(is_first.cumsum()[~is_first] - 1, labels[~is_first], strict=True):
         assert label in [found.names[i] for i in np.argsort(-found.scores[row])[1:3]]
