@@ -27,7 +27,7 @@ experiments: $(READY)
 	$(BIN)/python -m benchmarks.experiments $(if $(CUTOUTS),--cutouts "$(CUTOUTS)") $(if $(CLASSES),--classes "$(CLASSES)") $(ARGS)
 
 models: $(READY)
-	$(BIN)/python -m benchmarks.shipped $(ARGS)
+	$(BIN)/python -m tools $(ARGS)
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

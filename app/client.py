@@ -20,7 +20,7 @@ from foveate.app.schemas import Job, JobResult
 from foveate.app.schemas.detection import MODEL_DIGEST
 from foveate.app.sources import DatasetLike, File, ImageLike, Objects, checked
 from foveate.core.errors import FoveateError, InvalidInput, NotFound, TooLarge, Unavailable
-from foveate.core.images import Picture
+from foveate.core.imaging.images import Picture
 from foveate.core.progress import Progress, silent
 
 DEFAULT_URL = "http://127.0.0.1:8000"

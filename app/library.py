@@ -28,7 +28,7 @@ from foveate.app.storage import database
 from foveate.core import cores, evaluation, model_file, training
 from foveate.core.datasets.archive import Archive
 from foveate.core.datasets.reading import Dataset, read_dataset
-from foveate.core.images import Detail, Picture
+from foveate.core.imaging.images import Detail, Picture
 from foveate.core.pretrained import weights
 from foveate.core.progress import Progress, silent, span
 

@@ -12,11 +12,13 @@ from pydantic import PrivateAttr
 from foveate.app import sources
 from foveate.app.schemas import DetectResult
 from foveate.app.sources import ImageLike
-from foveate.core import boxes, drawing, images
+from foveate.core import boxes
 from foveate.core.arrays import Pixels
-from foveate.core.boxes import Boxes, Detections
+from foveate.core.boxes import Boxes
+from foveate.core.detections import Detections
 from foveate.core.errors import InvalidInput
-from foveate.core.images import Picture
+from foveate.core.imaging import drawing, images
+from foveate.core.imaging.images import Picture
 
 NOTEBOOK_SIDE = 1024
 

@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 from PIL import Image
 from pydantic import BaseModel, ValidationError
 
-from foveate.core import examples, images
+from foveate.core import examples
 from foveate.core.datasets.export import write_coco
 from foveate.core.errors import InvalidInput, Unavailable
 from foveate.core.examples import Example
-from foveate.core.images import Picture
+from foveate.core.imaging import images
+from foveate.core.imaging.images import Picture
 
 FORMAT_SUFFIXES = images.SUFFIXES | {
     ".safetensors", ".onnx", ".pt", ".pth", ".torchscript", ".tflite", ".pb", ".h5", ".keras", ".engine",

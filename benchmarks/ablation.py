@@ -14,13 +14,13 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from benchmarks.experiments import data
-from benchmarks.shipped import pictures
 from foveate.core import boxes, evaluation, examples
 from foveate.core.arrays import Pixels
-from foveate.core.datasets import clutter, collage
-from foveate.core.datasets.sprites import SPRITE_SIDE, Sprite, trimmed
 from foveate.core.examples import Example
 from foveate.core.recipes.fast import PLANS, FastRecipe
+from foveate.core.synthesis import clutter, collage
+from foveate.core.synthesis.sprites import SPRITE_SIDE, Sprite, trimmed
+from tools import pictures
 
 SCENES, OBJECTS = 100, 8
 VARIANTS = {

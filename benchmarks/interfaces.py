@@ -19,11 +19,12 @@ from PIL import Image
 
 import foveate
 from benchmarks.service.processes import Server
-from benchmarks.shipped.samples import SAMPLES
 from benchmarks.timings.clock import command as in_process
 from foveate.app.cli import files
 from foveate.app.services.registry import find_pretrained
-from foveate.core import cores, images
+from foveate.core import cores
+from foveate.core.imaging import images
+from tools.samples import SAMPLES
 
 COUNT = 200
 SIZE = 1280, 960

@@ -19,12 +19,13 @@ from pathlib import Path
 
 import numpy as np
 
-from foveate.core import evaluation, images, training
+from foveate.core import evaluation, training
 from foveate.core.datasets.archive import Archive, Limits
 from foveate.core.datasets.reading import read_dataset
 from foveate.core.detector import Detector
 from foveate.core.evaluation import Evaluation
 from foveate.core.examples import Example
+from foveate.core.imaging import images
 from foveate.core.model import Model
 
 TIMED_REQUESTS = 10

@@ -16,17 +16,18 @@ from pathlib import Path
 import numpy as np
 from numpy.random import Generator
 
-from benchmarks.shipped.pictures import class_folders
 from benchmarks.timings.peer import pass_seconds
-from foveate.core import cores, crops, images
+from foveate.core import cores
 from foveate.core.arrays import Pixels
-from foveate.core.datasets import clutter, collage
 from foveate.core.datasets.archive import Archive, Limits
-from foveate.core.datasets.collage import Collage
 from foveate.core.datasets.reading import read_dataset
-from foveate.core.datasets.sprites import Sprite
-from foveate.core.images import Picture
+from foveate.core.imaging import crops, images
+from foveate.core.imaging.images import Picture
 from foveate.core.retrieval.encoders import DESCRIPTORS, Description, Encoder, open_encoder
+from foveate.core.synthesis import clutter, collage
+from foveate.core.synthesis.collage import Collage
+from foveate.core.synthesis.sprites import Sprite
+from tools.pictures import class_folders
 
 SIDE, OBJECT_SIDE, OBJECTS_A_SCENE = 512, 128, 8
 SCENES_AN_OBJECT = 16  # on average, so that ten hits are possible

@@ -1,12 +1,9 @@
-"""Boxes `(n, 4)` as pixel `xyxy` with exclusive maxima, and the detections that carry them."""
-
-from dataclasses import dataclass
-from typing import Self
+"""Boxes `(n, 4)` as pixel `xyxy` with exclusive maxima."""
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from foveate.core.arrays import Floats, Indices
+from foveate.core.arrays import Floats
 
 Boxes = Floats
 
@@ -48,31 +45,3 @@ def iou(a: Boxes, b: Boxes) -> Floats:
     """Intersection over union, `(len(a), len(b))`."""
     shared = intersections(a, b)
     return np.asarray(shared / np.maximum(areas(a)[:, None] + areas(b) - shared, 1e-6), np.float32)
-
-
-@dataclass(frozen=True, eq=False)
-class Detections:
-    """Labelled boxes in one image. `label_ids` index `names`.
-
-    `scores`, where it is known, has the confidence of every label for each box, `(n, len(names))`.
-    """
-
-    xyxy: Boxes
-    confidence: Floats
-    label_ids: Indices
-    names: tuple[str, ...]
-    scores: Floats | None = None
-
-    def __len__(self) -> int:
-        return len(self.xyxy)
-
-    def __getitem__(self, which: slice | Indices | NDArray[np.bool_]) -> Self:
-        scores = None if self.scores is None else self.scores[which]
-        return type(self)(self.xyxy[which], self.confidence[which], self.label_ids[which], self.names, scores)
-
-    @property
-    def labels(self) -> list[str]:
-        return [self.names[i] for i in self.label_ids]
-
-    def by_confidence(self) -> Self:
-        return self[np.argsort(-self.confidence, kind="stable")]

@@ -10,13 +10,14 @@ from typing import Annotated, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from foveate.core import boxes, crops, images
+from foveate.core import boxes
 from foveate.core.arrays import Floats, Pixels
-from foveate.core.images import Picture
+from foveate.core.detections import Gaze, Windows
+from foveate.core.imaging import crops, images
+from foveate.core.imaging.images import Picture
 from foveate.core.pretrained import detr, resnet
 from foveate.core.pretrained.detr import Queries
 from foveate.core.pretrained.weights import DETR_NAME, DetrName
-from foveate.core.seams import Gaze, Windows
 
 MIN_OBJECTNESS = 0.05
 SHOWN_OBJECTNESS = 0.5  # a picture of attention leaves out the queries below it

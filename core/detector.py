@@ -9,22 +9,23 @@ from pydantic import Field
 
 from foveate.core import boxes, cores, prediction
 from foveate.core.arrays import Floats
-from foveate.core.attention.learned import LearnedAttention
-from foveate.core.attention.patches import PatchAttention
 from foveate.core.attention.saliency import Saliency
-from foveate.core.boxes import Boxes, Detections
-from foveate.core.calibration import Calibration
+from foveate.core.boxes import Boxes
 from foveate.core.classifiers.coupled_knn import CoupledKnn
 from foveate.core.classifiers.kernel import KernelClassifier
 from foveate.core.common import QueryAttention, QueryClassifier, QueryMemory
-from foveate.core.htm.figure_memory import FigureMemory
+from foveate.core.deep.patch_memory import PatchMemory, TokenMemory
+from foveate.core.deep.patches import PatchAttention
+from foveate.core.detections import Detections, Windows
+from foveate.core.fast.figure_memory import FigureMemory
+from foveate.core.fast.learned import LearnedAttention
+from foveate.core.fast.view_memory import ViewMemory
 from foveate.core.htm.parallel import ParallelNetworks
-from foveate.core.htm.patch_memory import PatchMemory, TokenMemory
-from foveate.core.htm.view_memory import ViewMemory
-from foveate.core.images import Picture
+from foveate.core.imaging.images import Picture
 from foveate.core.labels import require_known
-from foveate.core.seams import Attention, Windows
-from foveate.core.suppression import Suppression
+from foveate.core.postprocess.calibration import Calibration
+from foveate.core.postprocess.suppression import Suppression
+from foveate.core.seams import Attention
 
 DIGITS = 6  # confidences are rounded before they are compared, so that one works as a `min_confidence`
 WHOLE_SIDE = 256  # the shorter one, of an image that is named as a whole

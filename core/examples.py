@@ -11,11 +11,12 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from foveate.core import boxes, images, packshots
+from foveate.core import boxes
 from foveate.core.arrays import Floats, Pixels
 from foveate.core.boxes import Boxes
 from foveate.core.errors import InvalidInput
-from foveate.core.images import MAX_PIXELS, Detail, Picture
+from foveate.core.imaging import images, packshots
+from foveate.core.imaging.images import MAX_PIXELS, Detail, Picture
 
 BACKGROUND = "_background"
 """The label, or folder, of images that show none of the objects."""

@@ -6,7 +6,8 @@ import numpy as np
 
 from foveate.core import cores
 from foveate.core.arrays import Floats, Pixels
-from foveate.core.seams import Classifier, Memory, Windows
+from foveate.core.detections import Windows
+from foveate.core.seams import Classifier, Memory
 
 MAX_BATCH_VALUES = 2**22  # in the belief vectors of one batch: 16 MB, and a few times that to compute them
 

@@ -5,42 +5,11 @@
 Each part is a frozen dataclass with a `kind` field, which names it in a model file.
 """
 
-from dataclasses import dataclass
 from typing import Protocol
 
-from foveate.core.arrays import Floats, Indices, Pixels
-from foveate.core.boxes import Boxes
-from foveate.core.images import Picture
-
-
-@dataclass(frozen=True, eq=False)
-class Windows:
-    """Places that may hold an object, in pixels of `Picture.rgb`; `salience` is from 0 to 1.
-
-    `features` is what attention has already computed about each, for a memory that can use it.
-    """
-
-    xyxy: Boxes
-    salience: Floats
-    features: Floats | None = None
-
-    def __getitem__(self, which: slice | Indices) -> "Windows":
-        return Windows(
-            self.xyxy[which], self.salience[which], None if self.features is None else self.features[which]
-        )
-
-
-@dataclass(frozen=True, eq=False)
-class Gaze:
-    """How attention saw an image, for people to look at. Points `(n, 2)` are `xy` in pixels of `Picture.rgb`.
-
-    Each map covers the whole image at a resolution of its own, with values from 0 to 1.
-    """
-
-    maps: dict[str, Floats]
-    maxima: Floats
-    centroids: Floats
-    windows: Windows
+from foveate.core.arrays import Floats, Pixels
+from foveate.core.detections import Gaze, Windows
+from foveate.core.imaging.images import Picture
 
 
 class Attention(Protocol):

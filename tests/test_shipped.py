@@ -3,9 +3,9 @@ import pytest
 import skimage.data
 
 import foveate
-from benchmarks.shipped import classes
 from foveate.core import boxes
 from tests.shipped import EXAMPLES, ROOT, true_objects
+from tools import classes
 
 
 @pytest.mark.parametrize("name", ["scene", "scene-2", "scene-3"])

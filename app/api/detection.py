@@ -25,10 +25,10 @@ from foveate.app.schemas.common import Options, Reference
 from foveate.app.schemas.detection import MODEL_DIGEST
 from foveate.app.services import detection, tables
 from foveate.app.services.registry import Served
-from foveate.core import drawing, images
 from foveate.core.detector import Detector
 from foveate.core.errors import InvalidInput
-from foveate.core.images import Picture
+from foveate.core.imaging import drawing, images
+from foveate.core.imaging.images import Picture
 
 DRAWN_SIDE = 2048  # a drawn image keeps at least this many pixels along its longer side
 

@@ -8,7 +8,7 @@ from starlette.concurrency import run_in_threadpool
 from foveate.app.api import openapi, uploads
 from foveate.app.api.context import on_core, services, size_class
 from foveate.app.services import pictures
-from foveate.core import images
+from foveate.core.imaging import images
 
 SIDE = Query(ge=16, le=4096, description="Upright, and at most this many pixels wide and high.")
 HEADERS = {

@@ -11,9 +11,9 @@ import typer
 from foveate.app import batches
 from foveate.app.cli import output
 from foveate.app.cli.options import SOME_FILES_FAILED
-from foveate.core import images
 from foveate.core.datasets.archive import is_junk
 from foveate.core.errors import InvalidInput
+from foveate.core.imaging import images
 from foveate.core.progress import Progress
 
 STANDARD_INPUT = Path("-")

@@ -28,7 +28,7 @@ def index(
     url: Url = None,
 ) -> None:
     """Add images to a collection, to search them."""
-    from foveate.core.images import SUFFIXES
+    from foveate.core.imaging.images import SUFFIXES
 
     given = {"descriptor": descriptor and descriptor.value, "model": model}
     with output.progress_bar() as progress, backend(url, progress) as service:

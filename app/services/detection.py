@@ -7,11 +7,12 @@ import numpy as np
 from foveate.app import schemas
 from foveate.app.schemas import Box, DetectOptions, ImageSize
 from foveate.app.services.registry import Served
-from foveate.core import boxes, drawing, images
-from foveate.core.boxes import Detections
+from foveate.core import boxes
+from foveate.core.detections import Detections
 from foveate.core.detector import DIGITS
 from foveate.core.errors import InvalidInput
-from foveate.core.images import Picture
+from foveate.core.imaging import drawing, images
+from foveate.core.imaging.images import Picture
 
 MIN_ALTERNATIVE = 0.05  # the confidence from which another label is worth listing
 MAX_ALTERNATIVES = 3

@@ -24,7 +24,7 @@ from foveate.app.storage.tables import Row, images, vectors
 from foveate.core import cores
 from foveate.core.datasets.archive import Archive
 from foveate.core.errors import Conflict, InvalidInput, NotFound, TooLarge
-from foveate.core.images import Picture
+from foveate.core.imaging.images import Picture
 from foveate.core.pretrained import weights
 from foveate.core.progress import Progress, silent, span
 from foveate.core.retrieval.encoders import Description, open_encoder

@@ -6,9 +6,9 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 
 from foveate.app.settings import Settings
-from foveate.core import images
 from foveate.core.datasets.archive import require_within
-from foveate.core.images import Detail, Picture
+from foveate.core.imaging import images
+from foveate.core.imaging.images import Detail, Picture
 
 KIND = "pictures"
 THUMBNAIL_SIDE, VIEW_SIDE = 256, 2048

@@ -25,7 +25,7 @@ from foveate.app.storage.store import Store
 from foveate.app.storage.tables import Row, models, versions
 from foveate.core import model_file
 from foveate.core.errors import Conflict, Downloading, InvalidInput, NotFound, Unavailable
-from foveate.core.images import Picture
+from foveate.core.imaging.images import Picture
 from foveate.core.model import Model
 from foveate.core.pretrained import weights
 

@@ -12,8 +12,8 @@ from benchmarks.experiments import data, detection, features, pictures, report
 from benchmarks.experiments.data import SplitBy, Views
 from benchmarks.experiments.detection import Trial
 from benchmarks.experiments.measures import Figures
-from benchmarks.shipped.pictures import class_folders
 from foveate.core.errors import FoveateError
+from tools.pictures import class_folders
 
 SINGLES = 300  # test views that are shown alone, and again shifted
 QUICK_SHARE = 4  # a quick run shows a quarter of the objects

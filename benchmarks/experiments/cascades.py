@@ -16,9 +16,9 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 
 from benchmarks.experiments.data import SCENE, Views, compose
 from benchmarks.experiments.sliding import CELLS, STRIDE
-from foveate.core import images
 from foveate.core.arrays import Floats, Indices, Pixels
 from foveate.core.htm.network import WINDOW
+from foveate.core.imaging import images
 from foveate.core.sensors.spaces import grey
 
 STAGES = 4

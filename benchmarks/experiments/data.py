@@ -9,7 +9,7 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from foveate.core import boxes, images
+from foveate.core import boxes
 from foveate.core.arrays import Floats, Indices, Pixels
 from foveate.core.boxes import Boxes
 from foveate.core.datasets.archive import Archive
@@ -17,7 +17,8 @@ from foveate.core.datasets.reading import read_dataset
 from foveate.core.errors import InvalidInput
 from foveate.core.examples import Kind
 from foveate.core.htm.network import WINDOW
-from foveate.core.images import Picture
+from foveate.core.imaging import images
+from foveate.core.imaging.images import Picture
 from foveate.core.recipes.paper import OPAQUE
 
 SCENE = 512

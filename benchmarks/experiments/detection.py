@@ -14,10 +14,10 @@ from benchmarks.experiments.measures import Figures
 from benchmarks.experiments.templates import Templates
 from foveate.core import examples, training
 from foveate.core.arrays import Floats, Indices, Pixels
-from foveate.core.boxes import Detections
+from foveate.core.detections import Detections
 from foveate.core.detector import Detector
 from foveate.core.htm.architecture import LevelPlan
-from foveate.core.images import Picture
+from foveate.core.imaging.images import Picture
 from foveate.core.recipes.paper import PaperRecipe
 
 TUNING_SEEDS = 1_000_000  # added to a split's seed, so that tuning sees other scenes than scoring

@@ -9,7 +9,7 @@ from benchmarks.experiments import data
 from benchmarks.experiments.data import Views
 from benchmarks.experiments.measures import Figures, percent
 from foveate.core.htm.network import Sensor
-from foveate.core.images import Picture
+from foveate.core.imaging.images import Picture
 from foveate.core.recipes.paper import PaperRecipe
 from foveate.core.sensors.colour import ColourPatches, Rsccm
 from foveate.core.sensors.spaces import Space, grey

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from benchmarks.experiments.data import Scene
-from foveate.core import boxes, matching
-from foveate.core.boxes import Boxes, Detections
+from foveate.core import boxes
+from foveate.core.boxes import Boxes
+from foveate.core.detections import Detections
+from foveate.core.evaluation import matching
 from foveate.core.htm.network import WINDOW
 
 HALF_DIAGONAL = WINDOW / np.sqrt(2)

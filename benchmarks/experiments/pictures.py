@@ -9,12 +9,12 @@ from PIL import Image
 
 from benchmarks.experiments import data, published, report
 from benchmarks.experiments.data import GROUNDS, ORDERS, Views
-from foveate.core import drawing, images
 from foveate.core.attention.saliency import Saliency
 from foveate.core.htm import architecture
 from foveate.core.htm.architecture import LevelPlan
 from foveate.core.htm.network import WINDOW
-from foveate.core.images import Picture
+from foveate.core.imaging import drawing, images
+from foveate.core.imaging.images import Picture
 from foveate.core.sensors.colour import ColourPatches
 from foveate.core.sensors.edges import Canny
 

@@ -10,7 +10,7 @@ from benchmarks.experiments.data import Scene
 from foveate.core import boxes
 from foveate.core.arrays import Floats
 from foveate.core.attention.windows import regional_maxima
-from foveate.core.boxes import Detections
+from foveate.core.detections import Detections
 from foveate.core.htm.network import WINDOW
 
 STRIDE = 8

@@ -8,8 +8,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from benchmarks.experiments.data import Views
 from benchmarks.experiments.sliding import CELLS, STRIDE
-from foveate.core import images
 from foveate.core.arrays import Floats, Indices, Pixels
+from foveate.core.imaging import images
 
 VARIANTS = ("NCC mean", "NCC max", "SSD mean", "SSD max")
 FLAT = 1e-2  # added to a norm, so that a plain window correlates with nothing

@@ -13,7 +13,8 @@ from benchmarks.service.load import EXAMPLES
 from benchmarks.service.processes import Server
 from benchmarks.timings import clock, inputs
 from benchmarks.timings.report import Report
-from foveate.core import images, model_file
+from foveate.core import model_file
+from foveate.core.imaging import images
 
 SHIPPED = {"fast": "demo", "paper": "demo-paper", "common": "common"}
 BATCH, LONGEST_BATCH_SECONDS = 16, 3

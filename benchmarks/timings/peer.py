@@ -13,10 +13,11 @@ import onnxruntime
 
 from benchmarks.timings.clock import median_seconds
 from foveate.app import cli
-from foveate.core import boxes, images
-from foveate.core.boxes import Detections
+from foveate.core import boxes
+from foveate.core.detections import Detections
 from foveate.core.detector import Detector
-from foveate.core.images import Picture
+from foveate.core.imaging import images
+from foveate.core.imaging.images import Picture
 
 SIDE = 512
 PASSES = 40

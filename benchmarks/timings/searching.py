@@ -7,10 +7,10 @@ import foveate
 from benchmarks.service import imports
 from benchmarks.service.load import SCENE
 from benchmarks.service.processes import Server
-from benchmarks.shipped import pictures
 from benchmarks.timings import clock, inputs
 from benchmarks.timings.report import Report
 from foveate.app.settings import MB
+from tools import pictures
 
 SIZES = {"htm": (300, 3000), "deep": (30, 300)}
 

@@ -11,11 +11,11 @@ from PIL import Image
 import foveate
 from benchmarks.experiments import data
 from benchmarks.service.processes import Server
-from benchmarks.shipped import pictures
 from benchmarks.timings import clock
 from benchmarks.timings.report import Report
 from foveate.app.settings import MB
-from foveate.core import images
+from foveate.core.imaging import images
+from tools import pictures
 
 SETS = {"small": (2, 10), "usual": (10, 1800), "wide": (100, 5000), "tenfold": (10, 18_000)}
 """Labels, and examples in all."""

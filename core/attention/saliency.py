@@ -10,11 +10,11 @@ from pydantic import Field
 from foveate.core.arrays import Floats
 from foveate.core.attention.contrast import attention_cues, patch_means, saliency_map
 from foveate.core.attention.regions import region_map, stable_keypoints
-from foveate.core.attention.tiling import require_short_sides
 from foveate.core.attention.windows import centroids, clamp, merge, regional_maxima
+from foveate.core.detections import Gaze, Windows
 from foveate.core.htm.network import WINDOW
-from foveate.core.images import Picture
-from foveate.core.seams import Gaze, Windows
+from foveate.core.imaging.images import Picture
+from foveate.core.imaging.tiling import require_short_sides
 from foveate.core.sensors.spaces import grey
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from foveate.core.arrays import Floats, Indices, StoredBytes, StoredIndices, require_shape
-from foveate.core.graph import Graph, Session
+from foveate.core.nn.graph import Graph, Session
 
 STEPS = 31  # of a stored belief. Finer ones name no more windows rightly, and compress far worse.
 MAX_VALUES = 2**28  # stored beliefs in one model, a byte each in memory

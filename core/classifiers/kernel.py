@@ -12,8 +12,8 @@ import numpy as np
 from numpy.random import Generator
 
 from foveate.core.arrays import Floats, Indices, StoredFloats, StoredHalves, require_shape
-from foveate.core.graph import Graph, Session, Value, scalar
-from foveate.core.learning.losses import softmax
+from foveate.core.nn.graph import Graph, Session, Value, scalar
+from foveate.core.nn.losses import softmax
 
 FEWEST_ANCHORS = 768
 WHITENING = 0.23  # 0 keeps each component's variance and 0.5 evens them out

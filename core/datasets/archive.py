@@ -13,8 +13,8 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Self
 
-from foveate.core import images
 from foveate.core.errors import InvalidInput, TooLarge, UnsupportedFormat
+from foveate.core.imaging import images
 
 JUNK = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
 UTF8_FLAG, ENCRYPTED_FLAG = 0x800, 0x1

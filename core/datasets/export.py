@@ -7,9 +7,9 @@ from typing import IO, Any
 
 import cv2
 
-from foveate.core import images
 from foveate.core.boxes import Boxes
 from foveate.core.examples import Example, Outline
+from foveate.core.imaging import images
 
 CROWD = "_crowd"  # COCO wants a category for a crowd, though none is kept
 

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from itertools import chain
 from posixpath import dirname, splitext
 
-from foveate.core import images
 from foveate.core.datasets.archive import path_parts
 from foveate.core.errors import InvalidInput
 from foveate.core.examples import BACKGROUND, Split
+from foveate.core.imaging import images
 
 SPLIT_FOLDER = re.compile(
     r"(train(?:ing)?|val(?:id(?:ation)?)?|test(?:ing)?)[-_ ]?(?:\d{4}|set)?", re.IGNORECASE

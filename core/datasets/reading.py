@@ -13,8 +13,9 @@ import numpy as np
 from defusedxml import ElementTree
 
 from foveate.core import cores, examples
-from foveate.core.datasets import coco, label_studio, labelme, repair, table, voc, yolo
+from foveate.core.datasets import repair
 from foveate.core.datasets.archive import Archive, Skipped
+from foveate.core.datasets.formats import coco, label_studio, labelme, table, voc, yolo
 from foveate.core.datasets.layout import is_background
 from foveate.core.datasets.records import Reading, Record
 from foveate.core.errors import InvalidInput

@@ -6,11 +6,12 @@ from functools import partial
 
 import numpy as np
 
-from foveate.core import boxes, examples, images
+from foveate.core import boxes, examples
 from foveate.core.datasets.archive import Archive, Skipped
 from foveate.core.datasets.records import Record, Shape
 from foveate.core.errors import InvalidInput
 from foveate.core.examples import Example
+from foveate.core.imaging import images
 
 ROUNDING = 1.5  # pixels by which a box may stick out unremarked
 SAME_SHAPE = 0.02  # the relative difference of two aspect ratios that resizing explains

@@ -9,9 +9,9 @@ import numpy as np
 from pydantic import Field
 
 from foveate.core.arrays import Floats
-from foveate.core.graph import Graph, Session, Value
 from foveate.core.htm.spatial_pooler import SpatialPooler
 from foveate.core.htm.temporal_pooler import TemporalPooler
+from foveate.core.nn.graph import Graph, Session, Value
 from foveate.core.sensors.colour import ColourPatches, Rsccm
 from foveate.core.sensors.edges import Canny
 from foveate.core.sensors.fields import Planes, tile

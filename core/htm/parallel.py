@@ -9,8 +9,8 @@ from pydantic import Field
 
 from foveate.core.arrays import Floats, Pixels
 from foveate.core.boxes import Boxes
+from foveate.core.detections import Windows
 from foveate.core.htm.network import WINDOW, Network
-from foveate.core.seams import Windows
 
 MAX_NETWORKS = 4
 BATCH = 2  # windows at a time: their beliefs in 512 centres then stay in the processor's cache

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from foveate.core.arrays import Floats, Indices, StoredFloats, require_shape
-from foveate.core.graph import Graph, Value
+from foveate.core.nn.graph import Graph, Value
 
 MIN_SIMILARITY = 0.95
 MAX_CENTRES = 2048

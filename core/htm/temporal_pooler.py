@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from foveate.core.arrays import Floats, Indices, StoredIndices, require_shape
-from foveate.core.graph import Graph, Value
+from foveate.core.nn.graph import Graph, Value
 
 Inference = Literal["sum", "max"]
 

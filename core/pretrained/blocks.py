@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foveate.core.arrays import Floats
-from foveate.core.graph import Graph, Value
+from foveate.core.nn.graph import Graph, Value
 from foveate.core.pretrained.weights import Tensors
 
 RUNTIME = "com.microsoft"

@@ -8,7 +8,7 @@ import numpy as np
 from foveate.core import boxes
 from foveate.core.arrays import Floats, Pixels
 from foveate.core.boxes import Boxes
-from foveate.core.graph import Graph, Value, scalar
+from foveate.core.nn.graph import Graph, Value, scalar
 from foveate.core.pretrained import blocks, resnet
 from foveate.core.pretrained.blocks import affine
 from foveate.core.pretrained.resnet import STRIDE, ByteLayers, FloatLayers, Range

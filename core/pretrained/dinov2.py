@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from foveate.core.arrays import Floats, Pixels
-from foveate.core.graph import Graph, Value
+from foveate.core.nn.graph import Graph, Value
 from foveate.core.pretrained import blocks
 from foveate.core.pretrained.blocks import affine
 from foveate.core.pretrained.weights import DINOV2, Tensors

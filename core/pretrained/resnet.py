@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foveate.core.arrays import Floats
-from foveate.core.graph import Graph, Value, scalar
+from foveate.core.nn.graph import Graph, Value, scalar
 from foveate.core.pretrained import blocks
 from foveate.core.pretrained.weights import Tensors
 

@@ -10,10 +10,11 @@ from numpy.random import Generator
 
 from foveate.core import boxes, cores, prediction
 from foveate.core.arrays import Floats
+from foveate.core.detections import Windows
 from foveate.core.errors import TooLarge
 from foveate.core.examples import Example
 from foveate.core.progress import Progress
-from foveate.core.seams import Attention, Memory, Windows
+from foveate.core.seams import Attention, Memory
 
 MAX_WINDOWS = 16_000  # of all photos together, which is about 80 MB. Each photo gives its most salient.
 

@@ -16,12 +16,12 @@ from foveate.core.classifiers.coupled_knn import CoupledKnn, Neighbours, Samples
 from foveate.core.detector import Detector
 from foveate.core.errors import InvalidInput
 from foveate.core.examples import Example
-from foveate.core.feature_cache import FeatureCache
 from foveate.core.htm import architecture
 from foveate.core.htm.architecture import LevelPlan
 from foveate.core.htm.network import MAX_LEVELS, WINDOW, Sensor, require_tree
 from foveate.core.htm.parallel import BATCH, MAX_NETWORKS, ParallelNetworks, cut_window
 from foveate.core.progress import Progress, silent, span
+from foveate.core.recipes.feature_cache import FeatureCache
 from foveate.core.sensors.colour import ColourPatches
 from foveate.core.sensors.edges import Canny
 from foveate.core.sensors.texture import Gld

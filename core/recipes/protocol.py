@@ -7,8 +7,8 @@ from numpy.random import Generator
 
 from foveate.core.detector import Detector
 from foveate.core.examples import Example
-from foveate.core.feature_cache import FeatureCache
 from foveate.core.progress import Progress
+from foveate.core.recipes.feature_cache import FeatureCache
 
 
 class Recipe(Protocol):

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foveate.core import images
 from foveate.core.arrays import Floats, Pixels
+from foveate.core.imaging import images
 from foveate.core.pretrained import dinov2
 from foveate.core.pretrained.weights import DINOV2
 from foveate.core.progress import Progress

@@ -11,12 +11,13 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from foveate.core import boxes, crops, model_file
+from foveate.core import boxes, model_file
 from foveate.core.arrays import Floats, Pixels
-from foveate.core.attention.learned import LearnedAttention
 from foveate.core.boxes import Boxes
 from foveate.core.errors import InvalidInput
-from foveate.core.images import Picture
+from foveate.core.fast.learned import LearnedAttention
+from foveate.core.imaging import crops
+from foveate.core.imaging.images import Picture
 from foveate.core.progress import Progress, silent
 from foveate.core.retrieval import deep, spotting
 from foveate.core.retrieval.htm import HtmDescriptor

@@ -8,13 +8,12 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from foveate.core import images
 from foveate.core.arrays import Floats, Pixels, StoredFloats, StoredHalves, require_shape
-from foveate.core.graph import Graph, Session
-from foveate.core.htm import whitened
-from foveate.core.htm.whitened import Networks, Plan
+from foveate.core.fast import planes, whitened
+from foveate.core.fast.whitened import Networks, Plan
+from foveate.core.imaging import images
+from foveate.core.nn.graph import Graph, Session
 from foveate.core.retrieval.zones import zones
-from foveate.core.sensors import planes
 
 SIDE, OBJECT_SIDE = 128, 64
 NODE_STEP = 4

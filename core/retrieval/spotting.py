@@ -3,11 +3,11 @@
 import numpy as np
 
 from foveate.core import boxes
-from foveate.core.attention.learned import LearnedAttention
-from foveate.core.attention.pyramid import Pyramid
 from foveate.core.boxes import Boxes
-from foveate.core.images import Picture
-from foveate.core.suppression import Suppression
+from foveate.core.fast.learned import LearnedAttention
+from foveate.core.fast.pyramid import Pyramid
+from foveate.core.imaging.images import Picture
+from foveate.core.postprocess.suppression import Suppression
 
 PYRAMID = Pyramid(scale=1e-6, side=256)  # the same work for every image: objects from a twelfth of its length
 MOST_WINDOWS = 10

@@ -7,7 +7,7 @@ from benchmarks.experiments import data, measures, report, sliding
 from benchmarks.experiments.__main__ import NAMES, main
 from benchmarks.experiments.templates import Templates
 from foveate.core import boxes
-from foveate.core.boxes import Detections
+from foveate.core.detections import Detections
 from tests import pictures
 
 SQUARES = boxes.as_boxes([[0, 0, 128, 128], [128, 0, 256, 128]])

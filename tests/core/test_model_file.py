@@ -7,7 +7,7 @@ import safetensors.numpy
 
 from foveate.core import model_file
 from foveate.core.errors import InvalidInput
-from foveate.core.images import Picture
+from foveate.core.imaging.images import Picture
 from tests import pictures
 
 DEMO = (files("foveate.models") / "demo.safetensors").read_bytes()

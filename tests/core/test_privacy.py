@@ -13,7 +13,7 @@ def watch(event, arguments):
         os._exit(0)
 
 sys.addaudithook(watch)
-import foveate.core.graph
+import foveate.core.nn.graph
 """
 
 

@@ -14,7 +14,7 @@ import safetensors.numpy
 
 from foveate.core import model_file
 from foveate.core.errors import InvalidInput
-from foveate.core.images import Picture
+from foveate.core.imaging.images import Picture
 from tests import pictures
 from tests.fuzz import tiny_models
 from tests.fuzz.documents import ODD_VALUES, copied, places

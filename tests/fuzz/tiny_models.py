@@ -5,35 +5,34 @@ from unittest.mock import patch
 
 import numpy as np
 
-from foveate.core.attention import consensus, fixation, patches, votes
-from foveate.core.attention.learned import LearnedAttention
-from foveate.core.attention.levels import Levels
-from foveate.core.attention.patches import PatchAttention
-from foveate.core.attention.pyramid import Pyramid
 from foveate.core.attention.saliency import Saliency
-from foveate.core.calibration import Calibration
 from foveate.core.classifiers.kernel import KernelClassifier
 from foveate.core.common import DetrSensor, QueryAttention, QueryClassifier, QueryMemory
+from foveate.core.deep import consensus, dinov2, patches
+from foveate.core.deep.levels import Levels
+from foveate.core.deep.patch_memory import PatchMemory, TokenMemory
+from foveate.core.deep.patches import PatchAttention
 from foveate.core.detector import Detector
 from foveate.core.evaluation import Confusion, Evaluation, Mistake, Scores
-from foveate.core.htm import whitened
+from foveate.core.fast import fixation, votes, whitened
+from foveate.core.fast.figure_memory import FigureMemory
+from foveate.core.fast.learned import LearnedAttention
+from foveate.core.fast.pyramid import Pyramid
+from foveate.core.fast.view_memory import ViewMemory
+from foveate.core.fast.whitened import Plan
 from foveate.core.htm.architecture import LevelPlan, learn_node
-from foveate.core.htm.figure_memory import FigureMemory
 from foveate.core.htm.network import Level, Network, sense
 from foveate.core.htm.parallel import ParallelNetworks
-from foveate.core.htm.patch_memory import PatchMemory, TokenMemory
-from foveate.core.htm.view_memory import ViewMemory
-from foveate.core.htm.whitened import Plan
-from foveate.core.learning.conv_net import ConvNet
 from foveate.core.model import Model
+from foveate.core.nn.conv_net import ConvNet
+from foveate.core.postprocess.calibration import Calibration
+from foveate.core.postprocess.suppression import Suppression
 from foveate.core.pretrained import detr
 from foveate.core.pretrained import dinov2 as network
 from foveate.core.recipes.paper import PaperRecipe
-from foveate.core.sensors import dinov2
 from foveate.core.sensors.colour import ColourPatches, Rsccm
 from foveate.core.sensors.edges import Canny
 from foveate.core.sensors.texture import Glc, Gld, GreyPatches
-from foveate.core.suppression import Suppression
 from tests import pictures
 from tests.hub import one_person
 

@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from foveate.core import images, model_file
+from foveate.core import model_file
+from foveate.core.imaging import images
 
 MODELS = [
     pytest.param(path, id=path.stem, marks=[pytest.mark.slow] if path.stem == "deep" else [])

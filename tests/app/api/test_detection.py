@@ -10,7 +10,7 @@ from PIL import Image
 from foveate.app.schemas import Box, Detection, DetectResult, ImageSize
 from foveate.app.services import tables
 from foveate.app.settings import Settings
-from foveate.core import drawing
+from foveate.core.imaging import drawing
 from tests import pictures
 from tests.service import SCENE, Api, refused
 

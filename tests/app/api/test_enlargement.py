@@ -7,7 +7,7 @@ import pytest
 
 from foveate.app.settings import Settings
 from foveate.core import model_file
-from foveate.core.attention.pyramid import Pyramid
+from foveate.core.fast.pyramid import Pyramid
 from tests import pictures
 from tests.service import SCENE, Api, refused
 from tests.stand_in.quick_training import demo

@@ -7,7 +7,7 @@ import pytest
 from foveate.core import boxes
 from foveate.core.attention import contrast, regions, windows
 from foveate.core.attention.saliency import Saliency
-from foveate.core.images import Picture
+from foveate.core.imaging.images import Picture
 from tests import pictures
 
 

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from foveate.core.graph import Graph
 from foveate.core.htm import explorer, spatial_pooler, temporal_pooler
 from foveate.core.htm.spatial_pooler import SpatialPooler
 from foveate.core.htm.temporal_pooler import TemporalPooler
+from foveate.core.nn.graph import Graph
 
 
 def run(pooler, values):

@@ -7,15 +7,16 @@ import numpy as np
 import pytest
 import skimage.data
 
-from foveate.core import boxes, examples, images, matching, model_file, training
+from foveate.core import boxes, examples, model_file, training
+from foveate.core.deep import dinov2
 from foveate.core.errors import InvalidInput
-from foveate.core.feature_cache import FeatureCache
-from foveate.core.images import Picture
+from foveate.core.evaluation import matching
+from foveate.core.imaging import images
+from foveate.core.imaging.images import Picture
 from foveate.core.progress import silent
-from foveate.core.recipes import deep_scenes
-from foveate.core.recipes.deep import DeepRecipe
-from foveate.core.recipes.deep_views import Viewer
-from foveate.core.sensors import dinov2
+from foveate.core.recipes.deep import DeepRecipe, deep_scenes
+from foveate.core.recipes.deep.deep_views import Viewer
+from foveate.core.recipes.feature_cache import FeatureCache
 from tests import pictures
 from tests.pictures import LABELS
 

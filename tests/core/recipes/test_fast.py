@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from foveate.core import boxes, cores, examples, matching, model_file, training
-from foveate.core.datasets import collage
-from foveate.core.datasets.strangers import strangers
-from foveate.core.images import Picture
+from foveate.core import boxes, cores, examples, model_file, training
+from foveate.core.evaluation import matching
+from foveate.core.imaging.images import Picture
 from foveate.core.recipes import fast
+from foveate.core.synthesis import collage
+from foveate.core.synthesis.strangers import strangers
 from tests import pictures
 
 

@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 from pydantic import TypeAdapter, ValidationError
 
-from foveate.core import examples, matching, model_file
+from foveate.core import examples, model_file
 from foveate.core.detector import Detector
 from foveate.core.errors import InvalidInput
+from foveate.core.evaluation import matching
 from foveate.core.htm.architecture import LevelPlan
-from foveate.core.images import Picture
+from foveate.core.imaging.images import Picture
 from foveate.core.recipes.paper import PaperRecipe, training_windows
 from tests import pictures
 

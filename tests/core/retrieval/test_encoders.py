@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 import skimage.data
 
-from foveate.core import boxes, images
+from foveate.core import boxes
 from foveate.core.errors import InvalidInput
-from foveate.core.images import Picture
+from foveate.core.imaging import images
+from foveate.core.imaging.images import Picture
 from foveate.core.retrieval.encoders import open_encoder
 from tests import pictures
 

@@ -1,0 +1,54 @@
+"""DETR's boxes as proposals. Ten photos teach what an object is, but not where it ends; DETR knows that.
+
+It knows only everyday things, so a model takes it on only if it boxes the model's own examples.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from foveate.core import boxes
+from foveate.core.arrays import Floats, Pixels
+from foveate.core.boxes import Boxes
+from foveate.core.imaging import images
+from foveate.core.pretrained import detr
+from foveate.core.pretrained.weights import DETR_NAME, DetrName
+
+SIDE = 416  # of a square of the same area
+LEAST_CHANCE = 0.05
+SHARPNESS = 3  # the power of the IoU with which a proposal backs a box
+FITTING_IOU = 0.6
+LEAST_PIXELS = 16
+TYPICAL_BACKING = 0.6
+UNBACKED = 0.15  # the share of its salience that a box keeps without any backing
+
+
+@dataclass(frozen=True, eq=False)
+class Proposals:
+    """Boxes, and the chance that each holds a thing. All boxes here are in shares of the image's sides."""
+
+    xyxy: Boxes
+    chances: Floats
+
+    def recall(self, xyxy: Boxes) -> Floats:
+        """For each true box, the chance given to the best proposal that fits it."""
+        return np.asarray(((boxes.iou(xyxy, self.xyxy) > FITTING_IOU) * self.chances).max(1, initial=0))
+
+    def trust(self, xyxy: Boxes) -> Floats:
+        """What a box's salience is multiplied by. DETR's silence says nothing of a box too small for it."""
+        backing = (boxes.iou(xyxy, self.xyxy) ** SHARPNESS * self.chances).max(1, initial=0)
+        too_small = boxes.areas(xyxy) < (LEAST_PIXELS / SIDE) ** 2
+        return np.asarray(
+            UNBACKED + (1 - UNBACKED) * np.maximum(backing, too_small * TYPICAL_BACKING), np.float32
+        )
+
+
+@dataclass(frozen=True)
+class Proposer:
+    weights: DetrName = DETR_NAME
+
+    def propose(self, image: Pixels) -> Proposals:
+        size = detr.input_size(image.shape[1], image.shape[0], SIDE)
+        queries = detr.network()(images.resize(image, size))
+        likely = queries.objectness > LEAST_CHANCE
+        return Proposals(boxes.as_boxes(queries.xyxy[likely] / (size * 2)), queries.objectness[likely])

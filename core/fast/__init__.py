@@ -1,0 +1,1 @@
+"""The parts that only the `fast` preset runs: convolutional HTMs, a CenterNet head and a refinement head."""

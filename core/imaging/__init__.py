@@ -1,0 +1,1 @@
+"""Reading, resizing, tiling and drawing images."""

@@ -1,1 +1,0 @@
-"""Small networks that are trained in NumPy and served by ONNX Runtime."""

@@ -1,0 +1,1 @@
+"""ONNX graphs, and small networks that are trained in NumPy and served by ONNX Runtime."""

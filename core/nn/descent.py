@@ -1,0 +1,100 @@
+"""Gradient descent for a `ConvNet`, made to converge in a few hundred steps."""
+
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from numpy.random import Generator
+
+from foveate.core import cores
+from foveate.core.arrays import Floats
+from foveate.core.nn.conv import Conv
+from foveate.core.nn.conv_net import ConvNet
+from foveate.core.progress import Progress
+
+Loss = Callable[[Floats], Floats]
+"""From a network's outputs to the gradient of the loss with respect to them."""
+
+Lesson = Callable[[Generator], tuple[Floats, Loss]]
+"""Draws a batch of input maps, and the loss that knows their right answers."""
+
+# Fixed rather than one for each core, so that a seed gives the same model on every machine.
+LESSONS_PER_STEP = 2
+MOMENTUM = 0.85
+SQUARES_MOMENTUM = 0.98
+WARM_UP_STEPS = 10
+ADAM_RATE_SHARE = 0.2
+# An odd quintic that, applied a few times, moves every singular value close to 1 (Jordan et al., 2024).
+QUINTIC = 3.4445, -4.7750, 2.0315
+QUINTIC_ROUNDS = 3
+
+
+def descend(
+    start: ConvNet, lesson: Lesson, steps: int, rate: float, rng: Generator, progress: Progress, stage: str
+) -> ConvNet:
+    """A trained copy of `start`.
+
+    Hidden weights follow their orthogonalised momentum (Muon); biases and the last layer follow Adam.
+    The rate falls linearly to zero.
+    """
+    net = deepcopy(start)
+    parameters = net.parameters
+    momenta = [np.zeros_like(parameter) for parameter in parameters]
+    squares = [np.zeros_like(parameter) for parameter in parameters]
+    with cores.parallel() as each:
+        for step in range(1, steps + 1):
+            pace = np.float32(rate * min(step / WARM_UP_STEPS, 1 - (step - 1) / steps))
+            parts = list(each(partial(_gradients, net, lesson), rng.spawn(LESSONS_PER_STEP)))
+            for parameter, momentum, square, *shares in zip(
+                parameters, momenta, squares, *parts, strict=True
+            ):
+                gradient = sum(shares[1:], shares[0])
+                momentum += (1 - MOMENTUM) * (gradient - momentum)
+                if parameter.ndim > 1 and parameter is not net.layers[-1].weights:
+                    parameter -= pace * _orthogonalised(MOMENTUM * momentum + (1 - MOMENTUM) * gradient)
+                else:
+                    square += (1 - SQUARES_MOMENTUM) * (gradient * gradient - square)
+                    spread = np.sqrt(square / (1 - SQUARES_MOMENTUM**step)) + 1e-8
+                    parameter -= pace * ADAM_RATE_SHARE * momentum / spread
+            progress(step / steps, stage)
+    return net
+
+
+def standardising(net: ConvNet, mean: Floats, whitening: Floats) -> ConvNet:
+    """The network that gives for `x` what `net` gives for `(x - mean) @ whitening`.
+
+    Its first layer must not pad, as none from `ConvNet.new` does.
+    """
+    first = net.layers[0]
+    weights = whitening @ first.weights
+    folded = Conv(weights, first.bias - (mean @ weights).sum((0, 1)))
+    return replace(net, layers=(folded, *net.layers[1:]))
+
+
+def unstandardising(net: ConvNet, mean: Floats, whitening: Floats) -> ConvNet:
+    """Undoes `standardising`, to go on learning. An untaught network has nothing to keep."""
+    if not net.layers[-1].weights.any():
+        return net
+    return standardising(net, -mean @ whitening, np.linalg.inv(whitening))
+
+
+def _gradients(net: ConvNet, lesson: Lesson, rng: Generator) -> Sequence[Floats]:
+    maps, loss = lesson(rng)
+    outputs, tape = net.forward(maps)
+    return net.backward(tape, loss(outputs))
+
+
+def _orthogonalised(update: Floats) -> Floats:
+    """The iteration runs on the small Gram matrix, and is applied to the update once."""
+    matrix = update.reshape(-1, update.shape[-1])
+    gram = matrix.T @ matrix
+    scale = np.linalg.norm(gram) + np.float32(1e-20)  # at least the largest eigenvalue
+    gram, identity = gram / scale, np.eye(len(gram), dtype=np.float32)
+    total = identity / np.sqrt(scale)
+    a, b, c = QUINTIC
+    for _ in range(QUINTIC_ROUNDS):
+        factor = a * identity + b * gram + c * gram @ gram
+        gram, total = factor @ gram @ factor, total @ factor
+    return np.asarray(matrix @ total, np.float32).reshape(update.shape)

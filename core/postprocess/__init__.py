@@ -1,0 +1,1 @@
+"""From raw predictions to detections: non-maximum suppression and calibration."""

@@ -1,0 +1,1 @@
+"""Synthetic training images: backgrounds, copy-paste augmentation and distractors."""

@@ -1,0 +1,45 @@
+"""Fits a detector's calibration and threshold, and scores no answer with values that were fitted on it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from foveate.core import evaluation
+from foveate.core.arrays import Indices
+from foveate.core.detector import Detector, Sighting
+from foveate.core.evaluation import matching
+from foveate.core.examples import Example
+
+FOLDS = 5
+
+
+def calibrated(detector: Detector, examples: Sequence[Example], answers: Sequence[Sighting]) -> Detector:
+    """With the calibration that fits its answers, and the threshold that is then best."""
+    if not (detector.calibration and answers):
+        return detector
+    shares, salience, right = [], [], []
+    for example, answer in zip(examples, answers, strict=True):
+        hit = matching.match(detector.detections(answer), example.xyxy, example.labels) >= 0
+        counted = hit | ~matching.in_crowd(answer.xyxy, example.crowds)
+        shares.append(answer.shares.max(1)[counted])
+        salience.append(answer.salience[counted])
+        right.append(hit[counted])
+    fitted = detector.calibration.fitted(
+        np.concatenate(shares), np.concatenate(salience), np.concatenate(right)
+    )
+    detector = replace(detector, calibration=fitted)
+    found = [detector.detections(answer) for answer in answers]
+    return replace(detector, threshold=evaluation.best_threshold(examples, found, detector.threshold))
+
+
+def cross_fitted(
+    detector: Detector, examples: Sequence[Example], answers: Sequence[Sighting], groups: Indices
+) -> list[Detector]:
+    """For each example, the detector as `calibrated` on the examples of other groups only."""
+    folds = (np.unique(groups, return_inverse=True)[1] % FOLDS).tolist()
+    fitted = {}
+    for fold in set(folds):
+        others = [i for i, each in enumerate(folds) if each != fold]
+        fitted[fold] = calibrated(detector, [examples[i] for i in others], [answers[i] for i in others])
+    return [fitted[fold] for fold in folds]

@@ -1,0 +1,55 @@
+"""Builds the frozen parts of the search encoders, from emoji and scikit-image's photos.
+
+Collections depend on every value in these files. After a release, a rebuilt one needs a new encoder id.
+"""
+
+import numpy as np
+from numpy.random import Generator
+
+from foveate.core import examples, model_file
+from foveate.core.fast.learned import LearnedAttention
+from foveate.core.fast.pyramid import Pyramid
+from foveate.core.recipes import fast
+from foveate.core.recipes.fast.studio import Studio
+from foveate.core.retrieval import htm, spotting
+from foveate.core.synthesis import clutter
+from tools import classes, pictures
+
+ENCODERS = pictures.ROOT / "models" / "encoders"
+OBJECTS = 800
+SQUARES = 3000
+PHOTO_SHARE = 0.7
+
+
+def studio(rng: Generator) -> Studio:
+    """Scenes of emoji of every kind, under one label. Variants, such as skin tones, are left out."""
+    codes = sorted({code for code in pictures.emoji() if "-" not in code} - classes.UNSEEN)
+    cutouts = [
+        examples.single(pictures.emoji()[code], code, "object", "cutout")
+        for code in rng.permutation(codes)[:OBJECTS]
+    ]
+    return Studio.of(cutouts, ["object"], Pyramid(), rng)
+
+
+def build_htm() -> None:
+    rng = np.random.default_rng(0)
+    scenes, photos = studio(rng), clutter.bundled_photos()
+    squares = [
+        clutter.photo(photos, htm.SIDE, rng)
+        if rng.random() < PHOTO_SHARE
+        else scenes.scene(rng, htm.SIDE).rgb
+        for _ in range(SQUARES)
+    ]
+    pictures.write(ENCODERS, {"htm-1.safetensors": model_file.dump(htm.learn(np.array(squares), rng))})
+
+
+def build_windows() -> None:
+    """A copy of the primer's attention, which later releases are free to retrain."""
+    finder = fast.primer()
+    attention = LearnedAttention(finder.networks, finder.glance, spotting.PYRAMID)
+    pictures.write(ENCODERS, {"windows-1.safetensors": model_file.dump(attention)})
+
+
+def build_all() -> None:
+    build_windows()
+    build_htm()
