@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from typing import ParamSpec, TypeVar
 
-from foveate.core import cores
+from foveate.core import parallel
 from foveate.core.errors import InvalidInput
 
 A = TypeVar("A")
@@ -16,12 +16,12 @@ P = ParamSpec("P")
 
 def in_parallel(work: Callable[[list[A]], list[B]], items: Iterable[A], size: int) -> Iterator[B]:
     """Works on a batch for each core, and takes only a few more from `items`, which may be endless."""
-    waiting, threads = iter(items), cores.available()
+    waiting, threads = iter(items), parallel.core_count()
     pool, running = ThreadPoolExecutor(threads), deque[Future[list[B]]]()
     try:
-        with cores.one_blas_thread:
+        with parallel.one_blas_thread:
             while batch := list(islice(waiting, size)):
-                running.append(pool.submit(cores.claimed()(work), batch))
+                running.append(pool.submit(parallel.claimed()(work), batch))
                 if len(running) > 2 * threads:
                     yield from running.popleft().result()
             while running:

@@ -25,14 +25,14 @@ from foveate.app.services.uploads import archive_limits
 from foveate.app.settings import Settings
 from foveate.app.sources import DatasetLike, File, ImageLike, checked
 from foveate.app.storage import database
-from foveate.core import cores, evaluation, model_file, training
+from foveate.core import evaluation, model_file, parallel, training
 from foveate.core.datasets.archive import Archive
 from foveate.core.datasets.reading import Dataset, read_dataset
-from foveate.core.imaging.images import Detail, Picture
+from foveate.core.imaging.images import DecodeScale, Picture
 from foveate.core.pretrained import weights
 from foveate.core.progress import Progress, silent, span
 
-READING_SHARE = 0.05  # of the time of training or evaluating
+READING_FRACTION = 0.05  # of the time of training or evaluating
 
 log = logging.getLogger("foveate")
 
@@ -81,7 +81,7 @@ class Model:
             region=region,
         )
         loaded = sources.load(image)
-        with self._open(loaded, self._served.model.detector.detail) as picture:
+        with self._open(loaded, self._served.model.detector.decode_scale) as picture:
             return Result.of(detection.detect(self._served, picture, options), image, loaded, self.labels)
 
     def detect_many(self, images: Iterable[ImageLike], **options: Any) -> Iterator[Result]:
@@ -92,17 +92,17 @@ class Model:
 
     def classify(self, image: ImageLike) -> schemas.ClassifyResult:
         """The confidence of each label, with the whole image as one object."""
-        with self._open(sources.load(image), self._served.model.detector.detail_of_whole) as picture:
+        with self._open(sources.load(image), self._served.model.detector.decode_scale_of_whole) as picture:
             return detection.classify(self._served, picture)
 
     def attention(self, image: ImageLike) -> schemas.AttentionResult:
         """The windows that attention proposes, before they are named."""
-        with self._open(sources.load(image), self._served.model.detector.detail) as picture:
+        with self._open(sources.load(image), self._served.model.detector.decode_scale) as picture:
             return detection.attend(self._served, picture)
 
     def draw_attention(self, image: ImageLike) -> Image.Image:
         """Attention's maps, beside the image with its maxima, centroids and windows."""
-        with self._open(sources.load(image), self._served.model.detector.detail) as picture:
+        with self._open(sources.load(image), self._served.model.detector.decode_scale) as picture:
             return Image.open(io.BytesIO(detection.draw_attention(self._served, picture)))
 
     def evaluate(self, dataset: DatasetLike, *, progress: Progress = silent) -> schemas.Evaluation:
@@ -112,13 +112,13 @@ class Model:
 
     def score(self, dataset: Dataset, progress: Progress = silent) -> schemas.Evaluation:
         scores = evaluation.score(
-            self._served.model.detector, dataset.examples, span(progress, READING_SHARE, 1)
+            self._served.model.detector, dataset.examples, span(progress, READING_FRACTION, 1)
         )
         return schemas.Evaluation.model_validate(scores)
 
     @contextmanager
-    def _open(self, image: bytes | Picture, detail: Detail) -> Iterator[Picture]:
-        with cores.one_blas_thread, self._decoder.open(image, detail) as picture:
+    def _open(self, image: bytes | Picture, decode_scale: DecodeScale) -> Iterator[Picture]:
+        with parallel.one_blas_thread, self._decoder.open(image, decode_scale) as picture:
             yield picture
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -155,7 +155,7 @@ def train(
     with open_dataset(dataset, settings, progress) as read:
         _warn_of_skipped(read)
         model = training.train(
-            read.examples, recipe(options), seed=seed, progress=span(progress, READING_SHARE, 1)
+            read.examples, recipe(options), seed=seed, progress=span(progress, READING_FRACTION, 1)
         )
     return Model(Served("model", 1, model), settings)
 
@@ -163,7 +163,7 @@ def train(
 @contextmanager
 def open_dataset(dataset: DatasetLike, settings: Settings, progress: Progress) -> Iterator[Dataset]:
     with sources.dataset_path(dataset) as path, Archive(path, archive_limits(settings)) as archive:
-        yield read_dataset(archive, span(progress, 0, READING_SHARE))
+        yield read_dataset(archive, span(progress, 0, READING_FRACTION))
 
 
 @contextmanager

@@ -78,7 +78,7 @@ class Result(DetectResult):
             raise InvalidInput("This result was not made by `detect`, so it has no image to draw on.")
         picture = self._source
         if not isinstance(picture, Picture):
-            picture = images.decode(sources.file_bytes(picture), detail=lambda *size: side / max(size))
+            picture = images.decode(sources.file_bytes(picture), decode_scale=lambda *size: side / max(size))
         return drawing.draw_detections(Picture(images.fit(picture.rgb, side), picture.size), self._arrays())
 
     def _arrays(self) -> Detections:

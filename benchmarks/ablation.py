@@ -18,7 +18,7 @@ from foveate.core import boxes, evaluation, examples
 from foveate.core.arrays import Pixels
 from foveate.core.examples import Example
 from foveate.core.recipes.fast import PLANS, FastRecipe
-from foveate.core.synthesis import clutter, collage
+from foveate.core.synthesis import clutter, copy_paste
 from foveate.core.synthesis.sprites import SPRITE_SIDE, Sprite, trimmed
 from tools import pictures
 
@@ -39,9 +39,9 @@ def scenes(views: data.Views, grounds: list[Pixels], rng: np.random.Generator) -
             Sprite(trimmed(rgba), label, "")
             for rgba, label in zip(drawn.pixels, drawn.label_ids, strict=True)
         ]
-        scene = collage.compose(ground, [(sprite, SPRITE_SIDE) for sprite in sprites], False, rng)
+        scene = copy_paste.compose(ground, [(sprite, SPRITE_SIDE) for sprite in sprites], False, rng)
         labels = [views.names[sprite.label_id] for sprite in scene.sprites]
-        made.append(examples.in_memory(scene.rgb, boxes.clip(scene.xyxy, *scene.owners.shape), labels))
+        made.append(examples.in_memory(scene.rgb, boxes.clip(scene.xyxy, *scene.instances.shape), labels))
     return made
 
 
@@ -57,7 +57,7 @@ def main() -> None:
     options = parser.parse_args()
     rng, side = np.random.default_rng(options.seed), data.SCENE
     views = data.read_cutouts(options.cutouts or pictures.class_folders())
-    train, test = data.split(views, data.VIEWS, data.TRAIN_SHARE, rng)
+    train, test = data.split(views, data.VIEWS, data.TRAIN_FRACTION, rng)
     taught = [
         examples.single(pictures.png(Image.fromarray(view)), "", train.names[label], "cutout")
         for view, label in zip(train.pixels, train.label_ids, strict=True)

@@ -22,7 +22,7 @@ from benchmarks.service.processes import Server
 from benchmarks.timings.clock import command as in_process
 from foveate.app.cli import files
 from foveate.app.services.registry import find_pretrained
-from foveate.core import cores
+from foveate.core import parallel
 from foveate.core.imaging import images
 from tools.samples import SAMPLES
 
@@ -49,7 +49,7 @@ def ways(name: str, client: foveate.Client, server: Server) -> dict[str, Way]:
 
     def on_every_core(work: Callable[[Path], object]) -> Way:
         def run(paths: list[Path]) -> object:
-            with cores.parallel() as each:
+            with parallel.pool() as each:
                 return list(each(work, paths))
 
         return run
@@ -67,7 +67,7 @@ def ways(name: str, client: foveate.Client, server: Server) -> dict[str, Way]:
 
     return {
         REFERENCE: on_every_core(
-            lambda p: detector.detect(images.decode(p.read_bytes(), detail=detector.detail))
+            lambda p: detector.detect(images.decode(p.read_bytes(), decode_scale=detector.decode_scale))
         ),
         "Python API": lambda paths: list(model.detect_many(paths)),
         "command line": command(),
@@ -80,7 +80,7 @@ def ways(name: str, client: foveate.Client, server: Server) -> dict[str, Way]:
 
 def seconds(way: Way, paths: list[Path], clock: Callable[[], float]) -> float:
     """The time for all the photos, less that of a run on a few, which holds the start-up."""
-    few = paths[: 2 * cores.available()]
+    few = paths[: 2 * parallel.core_count()]
     start, _, middle, _, end = clock(), way(few), clock(), way(paths), clock()
     return ((end - middle) - (middle - start)) * len(paths) / (len(paths) - len(few))
 
@@ -112,7 +112,9 @@ def main() -> None:
         rounds = [
             {name: seconds(way, paths, clock) for name, way in timed.items()} for _ in range(arguments.rounds)
         ]
-    print(f"{len(paths)} photos, {cores.available()} cores, {'CPU' if arguments.cpu else 'wall-clock'} time")
+    print(
+        f"{len(paths)} photos, {parallel.core_count()} cores, {'CPU' if arguments.cpu else 'wall-clock'} time"
+    )
     for name in timed:
         each = statistics.median(times[name] for times in rounds) / len(paths)
         added = statistics.median(times[name] / times[REFERENCE] - 1 for times in rounds)

@@ -74,7 +74,7 @@ def accuracy(model: Model, test: Sequence[Example]) -> None:
     seconds = []
     for example in test[:TIMED_REQUESTS]:
         start = time.perf_counter()
-        detector.detect(example.picture(detector.detail))
+        detector.detect(example.picture(detector.decode_scale))
         seconds.append(time.perf_counter() - start)
     print(f"  test photos: {listed}, {statistics.median(seconds) * 1000:.0f} ms each", flush=True)
 
@@ -84,7 +84,7 @@ def false_alarms(detector: Detector, folder: Path) -> None:
         fired = [
             name
             for name in archive.images
-            if len(detector.detect(images.decode(archive.read(name), detail=detector.detail)))
+            if len(detector.detect(images.decode(archive.read(name), decode_scale=detector.decode_scale)))
         ]
         print(f"  fires on {len(fired)} of {len(archive.images)} unrelated photos", *fired[:5], flush=True)
 

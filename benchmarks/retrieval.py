@@ -17,20 +17,20 @@ import numpy as np
 from numpy.random import Generator
 
 from benchmarks.timings.peer import pass_seconds
-from foveate.core import cores
+from foveate.core import parallel
 from foveate.core.arrays import Pixels
 from foveate.core.datasets.archive import Archive, Limits
 from foveate.core.datasets.reading import read_dataset
 from foveate.core.imaging import crops, images
 from foveate.core.imaging.images import Picture
 from foveate.core.retrieval.encoders import DESCRIPTORS, Description, Encoder, open_encoder
-from foveate.core.synthesis import clutter, collage
-from foveate.core.synthesis.collage import Collage
+from foveate.core.synthesis import clutter, copy_paste
+from foveate.core.synthesis.copy_paste import Composite
 from foveate.core.synthesis.sprites import Sprite
 from tools.pictures import class_folders
 
-SIDE, OBJECT_SIDE, OBJECTS_A_SCENE = 512, 128, 8
-SCENES_AN_OBJECT = 16  # on average, so that ten hits are possible
+SIDE, OBJECT_SIDE, OBJECTS_PER_SCENE = 512, 128, 8
+SCENES_PER_OBJECT = 16  # on average, so that ten hits are possible
 RESULTS = 10
 
 
@@ -51,12 +51,17 @@ def grounds(folder: Path | None, rng: Generator) -> Callable[[], Pixels]:
 
 
 def index(encoder: Encoder, files: Sequence[bytes]) -> list[Description]:
-    with cores.parallel() as each:
-        return list(each(lambda file: encoder.describe(images.decode(file, detail=encoder.detail)), files))
+    with parallel.pool() as each:
+        return list(
+            each(lambda file: encoder.describe(images.decode(file, decode_scale=encoder.decode_scale)), files)
+        )
 
 
 def precisions(
-    encoder: Encoder, scenes: Sequence[Collage], described: Sequence[Description], queries: Sequence[Collage]
+    encoder: Encoder,
+    scenes: Sequence[Composite],
+    described: Sequence[Description],
+    queries: Sequence[Composite],
 ) -> tuple[float, float]:
     """Precision at 10 with the windows, and with the whole-image vectors alone."""
     hits = []
@@ -84,11 +89,11 @@ def main() -> None:
     sprites = read_sprites(options.cutouts or class_folders(), options.objects, rng)
     ground = grounds(options.backgrounds, rng)
 
-    def scene(chosen: Sequence[int]) -> Collage:
-        return collage.compose(ground(), [(sprites[i], OBJECT_SIDE) for i in chosen], True, rng)
+    def scene(chosen: Sequence[int]) -> Composite:
+        return copy_paste.compose(ground(), [(sprites[i], OBJECT_SIDE) for i in chosen], True, rng)
 
-    count = len(sprites) * SCENES_AN_OBJECT // OBJECTS_A_SCENE
-    scenes = [scene(rng.permutation(len(sprites))[:OBJECTS_A_SCENE].tolist()) for _ in range(count)]
+    count = len(sprites) * SCENES_PER_OBJECT // OBJECTS_PER_SCENE
+    scenes = [scene(rng.permutation(len(sprites))[:OBJECTS_PER_SCENE].tolist()) for _ in range(count)]
     queries = [scene([i]) for i in range(len(sprites))]
     files = [images.encode(each.rgb) for each in scenes]
     for name in [options.descriptor] if options.descriptor else DESCRIPTORS:

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from foveate.core import boxes
 from foveate.core.arrays import Floats, Pixels
-from foveate.core.detections import Gaze, Windows
+from foveate.core.detections import AttentionMaps, Windows
 from foveate.core.imaging import crops, images
 from foveate.core.imaging.images import Picture
 from foveate.core.pretrained import detr, resnet
@@ -55,13 +55,13 @@ class QueryAttention:
     sensor: DetrSensor
     kind: Literal["queries"] = "queries"
 
-    def detail(self, width: int, height: int) -> float:
+    def decode_scale(self, width: int, height: int) -> float:
         return min(self.sensor.side / math.sqrt(width * height), 1)
 
     def windows(self, picture: Picture) -> Windows:
         return self._windows(self.sensor.sense(picture.rgb), picture, MIN_OBJECTNESS)
 
-    def gaze(self, picture: Picture) -> Gaze:
+    def attention_maps(self, picture: Picture) -> AttentionMaps:
         queries = self.sensor.sense(picture.rgb)
         windows = self._windows(queries, picture, SHOWN_OBJECTNESS)
         maps = queries.attention[queries.objectness > SHOWN_OBJECTNESS]
@@ -69,7 +69,7 @@ class QueryAttention:
         peaks = np.unravel_index(maps.reshape(-1, rows * columns).argmax(1), (rows, columns))
         maxima = (np.stack(peaks[::-1], 1) + 0.5) / (columns, rows) * picture.rgb.shape[1::-1]
         joint = (maps / maps.max((1, 2), keepdims=True)).max(0, initial=0)
-        return Gaze(
+        return AttentionMaps(
             {"cross-attention": joint}, maxima.astype(np.float32), boxes.centres(windows.xyxy), windows
         )
 
@@ -88,7 +88,7 @@ class QueryMemory:
     kind: Literal["queries"] = "queries"
     dimensions: ClassVar[int] = len(detr.CLASSES)
 
-    def look(self, image: Pixels, windows: Windows) -> tuple[Windows, Floats]:
+    def extract(self, image: Pixels, windows: Windows) -> tuple[Windows, Floats]:
         if windows.features is not None:
             return windows, windows.features
         # A window that no query gave costs a pass of the network, so only the first is looked at.
@@ -114,5 +114,5 @@ class QueryClassifier:
     dimensions: ClassVar[int] = len(detr.CLASSES)
     labels: ClassVar[int] = len(detr.CLASSES)
 
-    def name(self, beliefs: Floats, salience: Floats) -> Floats:
+    def predict(self, beliefs: Floats, salience: Floats) -> Floats:
         return beliefs

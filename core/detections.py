@@ -56,7 +56,7 @@ class Windows:
 
 
 @dataclass(frozen=True, eq=False)
-class Gaze:
+class AttentionMaps:
     """How attention saw an image, for people to look at. Points `(n, 2)` are `xy` in pixels of `Picture.rgb`.
 
     Each map covers the whole image at a resolution of its own, with values from 0 to 1.

@@ -7,36 +7,36 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from foveate.core import boxes, cores, prediction
+from foveate.core import boxes, parallel, prediction
 from foveate.core.arrays import Floats
 from foveate.core.attention.saliency import Saliency
 from foveate.core.boxes import Boxes
 from foveate.core.classifiers.coupled_knn import CoupledKnn
 from foveate.core.classifiers.kernel import KernelClassifier
 from foveate.core.common import QueryAttention, QueryClassifier, QueryMemory
+from foveate.core.deep.patch_attention import PatchAttention
 from foveate.core.deep.patch_memory import PatchMemory, TokenMemory
-from foveate.core.deep.patches import PatchAttention
 from foveate.core.detections import Detections, Windows
-from foveate.core.fast.figure_memory import FigureMemory
-from foveate.core.fast.learned import LearnedAttention
-from foveate.core.fast.view_memory import ViewMemory
+from foveate.core.fast.foreground_memory import ForegroundMemory
+from foveate.core.fast.global_memory import GlobalMemory
+from foveate.core.fast.learned_attention import LearnedAttention
 from foveate.core.htm.parallel import ParallelNetworks
 from foveate.core.imaging.images import Picture
 from foveate.core.labels import require_known
 from foveate.core.postprocess.calibration import Calibration
-from foveate.core.postprocess.suppression import Suppression
-from foveate.core.seams import Attention
+from foveate.core.postprocess.nms import Nms
+from foveate.core.protocols import Attention
 
 DIGITS = 6  # confidences are rounded before they are compared, so that one works as a `min_confidence`
 WHOLE_SIDE = 256  # the shorter one, of an image that is named as a whole
 
 
 @dataclass(frozen=True, eq=False)
-class Sighting:
+class RawPredictions:
     """Windows in pixels of the full image, with the classifier's raw share of each label, `(n, labels)`."""
 
     xyxy: Boxes
-    shares: Floats
+    probabilities: Floats
     salience: Floats
 
 
@@ -49,23 +49,23 @@ class Detector:
         Saliency | LearnedAttention | PatchAttention | QueryAttention, Field(discriminator="kind")
     ]
     memory: Annotated[
-        ParallelNetworks | FigureMemory | ViewMemory | PatchMemory | TokenMemory | QueryMemory,
+        ParallelNetworks | ForegroundMemory | GlobalMemory | PatchMemory | TokenMemory | QueryMemory,
         Field(discriminator="kind"),
     ]
     classifier: Annotated[CoupledKnn | KernelClassifier | QueryClassifier, Field(discriminator="kind")]
     threshold: Annotated[float, Field(ge=0, le=1)]
     calibration: Calibration | None = None
-    suppression: Suppression | None = None
+    suppression: Nms | None = None
 
     def __post_init__(self) -> None:
         if (self.classifier.dimensions, self.classifier.labels) != (self.memory.dimensions, len(self.labels)):
             raise ValueError("the classifier does not fit the memory and the labels")
 
-    def detail(self, width: int, height: int) -> float:
+    def decode_scale(self, width: int, height: int) -> float:
         """The share of an image's resolution that is worth decoding; pass it to `images.decode`."""
-        return self.attention.detail(width, height)
+        return self.attention.decode_scale(width, height)
 
-    def detail_of_whole(self, width: int, height: int) -> float:
+    def decode_scale_of_whole(self, width: int, height: int) -> float:
         """The same for `classify`."""
         return WHOLE_SIDE / min(width, height)
 
@@ -74,7 +74,7 @@ class Detector:
     ) -> Detections:
         """The objects in a picture, each once and most confident first, in pixels of its full size."""
         require_known(labels or (), self.labels)
-        found = self.detections(self.sight(picture))
+        found = self.detections(self.predict(picture))
         wanted = found.confidence >= (self.threshold if min_confidence is None else min_confidence)
         if labels:
             wanted &= np.isin(found.label_ids, [self.labels.index(label) for label in labels])
@@ -82,41 +82,43 @@ class Detector:
 
     def classify(self, picture: Picture) -> Floats:
         """The confidence of each of `labels`, with the whole picture as one window."""
-        return np.asarray(self._scores(self.sight_whole(picture))[0])
+        return np.asarray(self._scores(self.predict_whole(picture))[0])
 
-    def sight(self, picture: Picture) -> Sighting:
+    def predict(self, picture: Picture) -> RawPredictions:
         attention: Attention = self.attention
-        with cores.claimed():
-            windows, shares = self._name(picture, attention.windows(picture))
+        with parallel.claimed():
+            windows, probabilities = self._predict(picture, attention.windows(picture))
         across, down = picture.size[0] / picture.rgb.shape[1], picture.size[1] / picture.rgb.shape[0]
         xyxy = boxes.clip(windows.xyxy * np.array([across, down] * 2, np.float32), *picture.size)
         kept = np.flatnonzero(boxes.areas(xyxy) > 0)
         if self.suppression:
-            strength = shares.max(1) * windows.salience
-            kept = kept[self.suppression.survivors(xyxy[kept], strength[kept], shares.argmax(1)[kept])]
-        return Sighting(xyxy[kept], shares[kept], windows.salience[kept])
+            strength = probabilities.max(1) * windows.salience
+            kept = kept[self.suppression.keep(xyxy[kept], strength[kept], probabilities.argmax(1)[kept])]
+        return RawPredictions(xyxy[kept], probabilities[kept], windows.salience[kept])
 
-    def sight_whole(self, picture: Picture) -> Sighting:
+    def predict_whole(self, picture: Picture) -> RawPredictions:
         whole = Windows(boxes.as_boxes([0, 0, *picture.rgb.shape[1::-1]]), np.ones(1, np.float32))
-        return Sighting(boxes.as_boxes([0, 0, *picture.size]), self._name(picture, whole)[1], whole.salience)
+        return RawPredictions(
+            boxes.as_boxes([0, 0, *picture.size]), self._predict(picture, whole)[1], whole.salience
+        )
 
-    def detections(self, sighting: Sighting) -> Detections:
+    def detections(self, predictions: RawPredictions) -> Detections:
         """Each window under its best label, calibrated."""
-        best, scores = sighting.shares.argmax(1), self._scores(sighting)
-        return Detections(sighting.xyxy, scores[np.arange(len(best)), best], best, self.labels, scores)
+        best, scores = predictions.probabilities.argmax(1), self._scores(predictions)
+        return Detections(predictions.xyxy, scores[np.arange(len(best)), best], best, self.labels, scores)
 
-    def _scores(self, sighting: Sighting) -> Floats:
+    def _scores(self, predictions: RawPredictions) -> Floats:
         """Each label's confidence in each window. The best is calibrated; the rest share what it leaves."""
-        scores = shares = sighting.shares
+        scores = probabilities = predictions.probabilities
         if self.calibration:
-            salience = sighting.salience.repeat(len(self.labels))
-            scores = self.calibration.apply(shares.ravel(), salience).reshape(shares.shape)
-            is_best = np.arange(len(self.labels)) == shares.argmax(1)[:, None]
+            salience = predictions.salience.repeat(len(self.labels))
+            scores = self.calibration.apply(probabilities.ravel(), salience).reshape(probabilities.shape)
+            is_best = np.arange(len(self.labels)) == probabilities.argmax(1)[:, None]
             left, claimed = 1 - scores[is_best], scores.sum(1, where=~is_best)
             scores = np.where(
                 is_best, scores, scores * np.minimum(left / np.maximum(claimed, 1e-12), 1)[:, None]
             )
         return scores.round(DIGITS)
 
-    def _name(self, picture: Picture, windows: Windows) -> tuple[Windows, Floats]:
+    def _predict(self, picture: Picture, windows: Windows) -> tuple[Windows, Floats]:
         return prediction.predict(self.memory, self.classifier, picture.rgb, windows)

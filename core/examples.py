@@ -16,13 +16,13 @@ from foveate.core.arrays import Floats, Pixels
 from foveate.core.boxes import Boxes
 from foveate.core.errors import InvalidInput
 from foveate.core.imaging import images, packshots
-from foveate.core.imaging.images import MAX_PIXELS, Detail, Picture
+from foveate.core.imaging.images import MAX_PIXELS, DecodeScale, Picture
 
 BACKGROUND = "_background"
 """The label, or folder, of images that show none of the objects."""
 
 MAX_LABEL_LENGTH = 200
-LEAST_CLEAR = 0.02  # an image with less transparency than this merely has rounded corners
+MIN_CLEAR = 0.02  # an image with less transparency than this merely has rounded corners
 
 Kind = Literal["cutout", "window", "photo"]
 """A `cutout` is one object with a mask, a `window` is an image labelled as a whole, and a `photo`
@@ -56,13 +56,13 @@ class Example:
     crowds: Boxes = field(default_factory=lambda: boxes.as_boxes([]))
     pixels: Pixels | None = None
 
-    def picture(self, detail: Detail | None = None) -> Picture:
+    def picture(self, decode_scale: DecodeScale | None = None) -> Picture:
         """The decoded image. A cut-out always has its `alpha`: a pack shot is cut from its ground here."""
         if self.pixels is not None:
             return Picture.of(self.pixels)
         # The size was held to the limit in force when the example was made.
         picture = images.decode(
-            self.read(), max_pixels=max(MAX_PIXELS, self.size[0] * self.size[1]), detail=detail
+            self.read(), max_pixels=max(MAX_PIXELS, self.size[0] * self.size[1]), decode_scale=decode_scale
         )
         return packshots.cut_out(picture) if self.kind == "cutout" and picture.alpha is None else picture
 
@@ -110,14 +110,16 @@ def clean_label(text: str) -> str:
     return label
 
 
-def glance(data: bytes, max_pixels: int = MAX_PIXELS) -> Picture:
+def thumbnail(data: bytes, max_pixels: int = MAX_PIXELS) -> Picture:
     """A small picture of a file, which proves that all of it decodes."""
-    return images.decode(data, max_pixels=max_pixels, detail=lambda *size: packshots.JUDGING_SIDE / max(size))
+    return images.decode(
+        data, max_pixels=max_pixels, decode_scale=lambda *size: packshots.JUDGING_SIDE / max(size)
+    )
 
 
 def shows_one_object(picture: Picture) -> bool:
     """Whether transparency or a plain ground marks an object's outline."""
-    clear = picture.alpha is not None and (picture.alpha < 128).mean() >= LEAST_CLEAR
+    clear = picture.alpha is not None and (picture.alpha < 128).mean() >= MIN_CLEAR
     return bool(clear) or packshots.is_pack_shot(picture.rgb)
 
 
@@ -125,7 +127,7 @@ def photo(
     data: bytes, name: str, xyxy: ArrayLike, labels: Sequence[str], *, max_pixels: int = MAX_PIXELS
 ) -> Example:
     """An image with a box for each of its objects. Boxes are clipped to it."""
-    size = glance(data, max_pixels).size
+    size = thumbnail(data, max_pixels).size
     clipped = boxes.clip(boxes.as_boxes(xyxy), *size)
     if len(clipped) != len(labels):
         raise InvalidInput("Give one label for each box.")
@@ -145,7 +147,7 @@ def single(
     """An image of one object, or labelled as a whole. Unless `kind` says which, the image decides."""
     if (label := clean_label(label)) == BACKGROUND:
         return photo(data, name, [], [], max_pixels=max_pixels)
-    picture = glance(data, max_pixels)
+    picture = thumbnail(data, max_pixels)
     if picture.alpha is not None and not picture.alpha.any():
         raise InvalidInput("The image is wholly transparent, so it shows no object.")
     kind = kind or ("cutout" if shows_one_object(picture) else "window")

@@ -12,23 +12,23 @@ Progress = Callable[[float, str], None]
 Call it from the thread that it was handed to, about once a second or more often."""
 
 
-def silent(share: float, stage: str) -> None:
+def silent(fraction: float, stage: str) -> None:
     """Progress that nobody watches."""
 
 
 def span(progress: Progress, start: float, end: float) -> Progress:
     """Progress for one part of the work, which fills `start` to `end` of the whole."""
-    return lambda share, stage: progress(start + share * (end - start), stage)
+    return lambda fraction, stage: progress(start + fraction * (end - start), stage)
 
 
 def or_logged(progress: Progress) -> Progress:
     """For a wait that the caller may not expect: if nobody watches it, it is logged every few seconds."""
     due = 0.0
 
-    def logged(share: float, stage: str) -> None:
+    def logged(fraction: float, stage: str) -> None:
         nonlocal due
         if time.monotonic() >= due:
             due = time.monotonic() + LOG_SECONDS
-            logging.getLogger("foveate").warning("%s: %.0f%%", stage, 100 * share)
+            logging.getLogger("foveate").warning("%s: %.0f%%", stage, 100 * fraction)
 
     return logged if progress is silent else progress

@@ -4,11 +4,11 @@ import argparse
 from collections.abc import Callable
 from pathlib import Path
 
-from tools import common, demo, demo_paper, drawings, encoders, photos, primer, samples
+from tools import common, demo, demo_paper, drawings, encoders, localizer, photos, samples
 
 PARTS: dict[str, Callable[[], None]] = {
-    "primer": primer.build,
-    "primer-further": primer.build_further,
+    "localizer": localizer.build,
+    "localizer-further": localizer.build_further,
     "drawings": drawings.build,
     "examples": samples.write_all,
     "photos": photos.write_all,

@@ -23,7 +23,7 @@ from foveate.core.imaging.images import Picture
 from foveate.core.model import Model
 from foveate.core.nn.graph import Graph
 from foveate.core.postprocess.calibration import Calibration
-from foveate.core.postprocess.suppression import Suppression
+from foveate.core.postprocess.nms import Nms
 from foveate.core.pretrained import blocks, detr, resnet
 from foveate.core.pretrained.weights import DETR
 from tools import pictures
@@ -37,7 +37,7 @@ RANGE_PERCENTILES = 0.001, 99.999  # rarer values are clipped, which leaves fine
 TILE = 320, 240  # of a mosaic, whose objects are as small and as many as those of a busy scene
 
 # A rider and a horse overlap much and both count, but not a car and a truck on the same box.
-SUPPRESSION = Suppression(iou=0.7, inside=1, same_label_iou=0.5)
+SUPPRESSION = Nms(iou=0.7, inside=1, same_label_iou=0.5)
 DESCRIPTION = "People and everyday things in real photos: COCO's 80 classes, with no teaching."
 REASON = "It is DETR-R50, which its authors trained on COCO."
 NOTE = "It was not trained here, so nothing was held out. Score it on photos of your own with `evaluate`."
@@ -91,13 +91,13 @@ def mosaic(four: Sequence[Example]) -> Example:
 
 
 def calibrated(detector: Detector, scenes: Sequence[Example]) -> Detector:
-    seen = [evaluation.sight(detector, scene) for scene in scenes]
+    seen = [evaluation.predict(detector, scene) for scene in scenes]
     right = [
         matching.match(detector.detections(each), scene.xyxy, scene.labels) >= 0
         for scene, each in zip(scenes, seen, strict=True)
     ]
     calibration = Calibration().fitted(
-        np.concatenate([each.shares.max(1) for each in seen]),
+        np.concatenate([each.probabilities.max(1) for each in seen]),
         np.concatenate([each.salience for each in seen]),
         np.concatenate(right),
     )

@@ -93,5 +93,5 @@ def card(model: Model, example_count: int) -> str:
     )
 
 
-def _figure(share: float | None) -> str:
-    return "–" if share is None else f"{share:.2f}"
+def _figure(fraction: float | None) -> str:
+    return "–" if fraction is None else f"{fraction:.2f}"

@@ -100,18 +100,18 @@ def card(
     objects: int,
 ) -> str:
     theirs, rows = published.figures("paper"), {title: [title] for title in MEASURES}
-    for ground, order in CONDITIONS:
-        ours = measures.detection(scenes[ground, order], found[ground, order])
+    for background, order in CONDITIONS:
+        ours = measures.detection(scenes[background, order], found[background, order])
         for title, measure in MEASURES.items():
-            rows[title].append(f"{ours[measure]:.0f} ({theirs[f'{ground} {order} {measure}']:.0f})")
+            rows[title].append(f"{ours[measure]:.0f} ({theirs[f'{background} {order} {measure}']:.0f})")
     return CARD.format(
         name=NAME,
         count=len(detector.labels),
         labels=", ".join(f"`{label}`" for label in detector.labels),
         objects=objects,
-        share=data.TRAIN_SHARE,
+        fraction=data.TRAIN_FRACTION,
         placed=OBJECTS,
-        columns=" | ".join(f"{ground} {order}" for ground, order in scenes),
+        columns=" | ".join(f"{background} {order}" for background, order in scenes),
         rules="---|" * len(scenes),
         rows="\n".join(f"| {' | '.join(row)} |" for row in rows.values()),
     )

@@ -5,7 +5,7 @@ import io
 import numpy as np
 from PIL import Image, ImageOps
 
-from foveate.core.synthesis.strangers import DRAWING_SIDE, DRAWINGS
+from foveate.core.synthesis.distractors import DRAWING_SIDE, DRAWINGS
 from tools import pictures, stock
 
 COLUMNS = 25

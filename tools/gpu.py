@@ -11,10 +11,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from foveate.core.arrays import Floats
-from foveate.core.fast import fixation, votes
-from foveate.core.nn import descent
+from foveate.core.fast import centernet, refinement
+from foveate.core.nn import optimiser
 from foveate.core.nn.conv_net import CONTEXT_AT, HALF, ConvNet
-from foveate.core.recipes.fast.finding import Targets
+from foveate.core.recipes.fast.localisation import Targets
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 torch.set_num_threads(1)  # the other cores compose scenes
@@ -28,34 +28,34 @@ Batch = Sequence[Floats]
 Loss = Callable[..., Tensor]
 
 
-def glance_loss(outputs: Tensor, right: Tensor, weights: Tensor) -> Tensor:
+def proposal_loss(outputs: Tensor, right: Tensor, weights: Tensor) -> Tensor:
     """`votes.Targets.gradient` is its gradient."""
-    logits, box = np.s_[..., : votes.OFFSET.start], np.s_[..., votes.OFFSET.start :]
+    logits, box = np.s_[..., : centernet.OFFSET.start], np.s_[..., centernet.OFFSET.start :]
     finding = functional.binary_cross_entropy_with_logits(outputs[logits], right[logits], reduction="none")
     boxing = functional.smooth_l1_loss(outputs[box], right[box], reduction="none", beta=0.1)
     return (torch.cat([finding, boxing], -1) * weights).sum()
 
 
-def fixation_loss(outputs: Tensor, masks: Tensor, places: Tensor) -> Tensor:
+def refinement_loss(outputs: Tensor, masks: Tensor, places: Tensor) -> Tensor:
     """`fixation.Targets.gradient` is its gradient."""
-    entropy, side = functional.binary_cross_entropy_with_logits, fixation.CELLS
+    entropy, side = functional.binary_cross_entropy_with_logits, refinement.CELLS
     cells = torch.arange(side, device=outputs.device)
-    logits = outputs[..., fixation.EDGES]
+    logits = outputs[..., refinement.EDGES]
     across = torch.stack([logits[..., edge].logsumexp(1 + edge % 2) for edge in range(4)], 1).log_softmax(2)
     edges = (1 - ((places * side - 0.5).clamp(0, side - 1)[..., None] - cells).abs()).clamp(min=0)
-    shaping = entropy(outputs[..., fixation.MASK], masks, reduction="none").sum((1, 2))
-    shaping = shaping - fixation.EDGE_WEIGHT * (edges * across).sum((1, 2))
+    shaping = entropy(outputs[..., refinement.MASK], masks, reduction="none").sum((1, 2))
+    shaping = shaping - refinement.EDGE_WEIGHT * (edges * across).sum((1, 2))
 
-    near = across.detach().exp() * ((cells - across.argmax(2, keepdim=True)).abs() <= fixation.NEAR)
+    near = across.detach().exp() * ((cells - across.argmax(2, keepdim=True)).abs() <= refinement.NEAR)
     low, high = ((near * (cells + 0.5) / side).sum(2) / near.sum(2)).split(2, 1)
     high = high.maximum(low + 0.5 / side)
     sides = (high.minimum(places[:, 2:]) - low.maximum(places[:, :2])).clamp(min=0)
     shared, own, true = (
         each[:, 0] * each[:, 1] for each in (sides, high - low, places[:, 2:] - places[:, :2])
     )
-    sound = (shared / (own + true - shared) - fixation.UNSOUND) / (fixation.FULLY_SOUND - fixation.UNSOUND)
-    judging = entropy(outputs[..., fixation.SOUND].mean((1, 2)), sound.clamp(0, 1), reduction="sum")
-    return (shaping * (true > 0)).sum() + fixation.SOUND_WEIGHT * judging
+    sound = (shared / (own + true - shared) - refinement.MIN_IOU) / (refinement.MAX_IOU - refinement.MIN_IOU)
+    judging = entropy(outputs[..., refinement.IOU].mean((1, 2)), sound.clamp(0, 1), reduction="sum")
+    return (shaping * (true > 0)).sum() + refinement.IOU_WEIGHT * judging
 
 
 class Store:
@@ -66,13 +66,13 @@ class Store:
         self._capacity, self._batch, self._added = capacity, batch, 0
         self._held = torch.zeros((), device=DEVICE)
 
-    def add(self, lessons: Batch) -> None:
-        capacity, count = self._capacity, len(lessons[0])
+    def add(self, samples: Batch) -> None:
+        capacity, count = self._capacity, len(samples[0])
         self._fields = self._fields or [
-            torch.empty(capacity, *field.shape[1:], dtype=torch.half, device=DEVICE) for field in lessons
+            torch.empty(capacity, *field.shape[1:], dtype=torch.half, device=DEVICE) for field in samples
         ]
         rows = (self._added + torch.arange(count, device=DEVICE)) % capacity
-        for field, new in zip(self._fields, lessons, strict=True):
+        for field, new in zip(self._fields, samples, strict=True):
             field[rows] = torch.from_numpy(new).to(DEVICE)
         self._added += count
         self._held.fill_(min(self._added, capacity))
@@ -83,7 +83,7 @@ class Store:
 
 
 class Student:
-    """A network in training, by the rule of `descent.descend` with weight decay."""
+    """A network in training, by the rule of `descent.train` with weight decay."""
 
     def __init__(self, start: ConvNet, loss: Loss, rate: float) -> None:
         self._net, self._loss, self._rate = deepcopy(start), loss, rate
@@ -110,9 +110,9 @@ class Student:
     def study(self, stores: Sequence[Store], steps: int, done: float) -> None:
         """`done` is the share of the whole training that lies behind."""
         if not self._step:
-            self._step = _recorded(lambda: self._descend(store.draw() for store in stores))
+            self._step = _recorded(lambda: self._train_step(store.draw() for store in stores))
         self._pace.fill_(self._rate * min(done / WARM_UP, 1 - done))
-        self._adam_pace.copy_(self._pace * descent.ADAM_RATE_SHARE)
+        self._adam_pace.copy_(self._pace * optimiser.ADAM_RATE_FRACTION)
         for _ in range(steps):
             self._step()
 
@@ -131,7 +131,7 @@ class Student:
             maps = response if layer is net.layers[-1] else response.relu()
         return maps
 
-    def _descend(self, batches: Iterable[Sequence[Tensor]]) -> None:
+    def _train_step(self, batches: Iterable[Sequence[Tensor]]) -> None:
         for twin, gradient in zip(self._twins.values(), self.gradients(batches), strict=True):
             twin.grad = gradient.contiguous()
         self._adam.step()
@@ -140,7 +140,7 @@ class Student:
                 momentum.lerp_(twin.grad, 1 - MOMENTUM)
                 update = twin.grad.lerp(momentum, MOMENTUM).flatten(0, 2)
                 update /= update.norm() + 1e-20
-                a, b, c = descent.QUINTIC
+                a, b, c = optimiser.QUINTIC
                 for _ in range(5):
                     gram = update.T @ update
                     update = update.addmm(update, gram.addmm(gram, gram, beta=b, alpha=c), beta=a)
@@ -153,8 +153,8 @@ def require_agreement(net: ConvNet, loss: Loss, maps: Floats, targets: Targets, 
     for parameter in net.parameters:  # a new network's last layers are zero, and pass no gradient on
         parameter += rng.normal(0, 0.02, parameter.shape)
     outputs, tape = net.forward(maps)
-    lesson = [torch.tensor(field, device=DEVICE) for field in (maps, *astuple(targets))]
-    found = Student(net, loss, 0).gradients([lesson])
+    tensors = [torch.tensor(field, device=DEVICE) for field in (maps, *astuple(targets))]
+    found = Student(net, loss, 0).gradients([tensors])
     for own, right in zip(found, net.backward(tape, targets.gradient(outputs)), strict=True):
         if np.linalg.norm(own.numpy(force=True) - right) > TOLERANCE * np.linalg.norm(right):
             raise SystemExit("The gradients on the GPU are not those of core/learning.")

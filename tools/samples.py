@@ -66,9 +66,9 @@ def write_all() -> None:
     files = {f"dataset/{label}/{c}.png": pictures.png(pictures.cutout(c, CUTOUT_SIDE)) for label, c in taught}
     pictures.write(EXAMPLES, files)
     for seed, (name, codes) in enumerate(classes.SCENES.items()):
-        ground, sides = SETTINGS[name]
+        background, sides = SETTINGS[name]
         rng = np.random.default_rng(seed)
-        save(name, *compose(codes.split(), ground(rng), sides, rng), on_page=name.startswith("scene"))
+        save(name, *compose(codes.split(), background(rng), sides, rng), on_page=name.startswith("scene"))
 
 
 def save(
@@ -84,7 +84,7 @@ def save(
 
 
 def compose(
-    codes: list[str], ground: Image.Image, sides: tuple[int, int], rng: np.random.Generator
+    codes: list[str], background: Image.Image, sides: tuple[int, int], rng: np.random.Generator
 ) -> tuple[Image.Image, Objects]:
     """The objects, a little turned, at random places where none touches another; and their true boxes."""
     cutouts = []
@@ -93,10 +93,10 @@ def compose(
         turned = turned.crop(pictures.outline_box(turned))
         turned.thumbnail((int(rng.integers(*sides)),) * 2, Image.Resampling.LANCZOS)
         cutouts.append(turned)
-    places = _places(cutouts, ground.size, rng)
+    places = _places(cutouts, background.size, rng)
     for cutout, box in zip(cutouts, places, strict=True):
-        ground.paste(cutout, (box[0], box[1]), cutout)
-    return ground, [(classes.LABEL_OF[code], box) for code, box in zip(codes, places, strict=True)]
+        background.paste(cutout, (box[0], box[1]), cutout)
+    return background, [(classes.LABEL_OF[code], box) for code, box in zip(codes, places, strict=True)]
 
 
 def _places(cutouts: list[Image.Image], size: tuple[int, int], rng: np.random.Generator) -> list[list[int]]:

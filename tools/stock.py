@@ -43,8 +43,8 @@ PACKAGES: dict[Shelf, dict[str, str]] = {
     },
 }
 ARCHIVE = npm.CACHE / "stock" / "stock.zip"
-MOST_DRAWN_PIXELS, LEAST_CUTOUT_SIDE = 4_000_000, 48
-PHOTO_SIDE, LEAST_PHOTO_SIDE = 384, 200  # the shorter one
+MAX_DRAWN_PIXELS, MIN_CUTOUT_SIDE = 4_000_000, 48
+PHOTO_SIDE, MIN_PHOTO_SIDE = 384, 200  # the shorter one
 ONE_PIECE = 0.95  # of a cut-out's area must hang together, or it is several objects
 QUALITY = 80
 
@@ -96,15 +96,15 @@ def _webp_files(resources: bytes) -> Iterator[bytes]:
 
 
 def _photo(file: bytes) -> Pixels | None:
-    picture = images.decode(file, detail=lambda *size: PHOTO_SIDE / min(size))
-    if picture.alpha is not None or min(picture.size) < LEAST_PHOTO_SIDE:
+    picture = images.decode(file, decode_scale=lambda *size: PHOTO_SIDE / min(size))
+    if picture.alpha is not None or min(picture.size) < MIN_PHOTO_SIDE:
         return None
     return images.fit(picture.rgb, round(PHOTO_SIDE * max(picture.size) / min(picture.size)))
 
 
 def _cutout(file: bytes) -> Pixels | None:
     picture = images.decode(
-        file, max_pixels=MOST_DRAWN_PIXELS, detail=lambda *size: 2 * SPRITE_SIDE / max(size)
+        file, max_pixels=MAX_DRAWN_PIXELS, decode_scale=lambda *size: 2 * SPRITE_SIDE / max(size)
     )
     if picture.alpha is None:
         return None
@@ -112,6 +112,6 @@ def _cutout(file: bytes) -> Pixels | None:
     visible = (rgba[..., 3] > VISIBLE).view(np.uint8)
     pieces = np.bincount(cv2.connectedComponents(visible)[1].ravel(), minlength=2)[1:]
     solid = rgba[..., 3].sum() > 255 * pieces.sum() / 2
-    if not solid or pieces.max() < ONE_PIECE * pieces.sum() or max(rgba.shape[:2]) < LEAST_CUTOUT_SIDE:
+    if not solid or pieces.max() < ONE_PIECE * pieces.sum() or max(rgba.shape[:2]) < MIN_CUTOUT_SIDE:
         return None
     return None if visible.all() else np.asarray(cv2.cvtColor(rgba, cv2.COLOR_mRGBA2RGBA), np.uint8)

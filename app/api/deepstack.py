@@ -14,7 +14,7 @@ from foveate.app.api.context import find_model, services
 from foveate.app.api.detection import ModelQuery, look
 from foveate.app.api.parameters import with_fields
 from foveate.app.schemas import DetectOptions
-from foveate.app.schemas.common import Reference, Reply, Share
+from foveate.app.schemas.common import Proportion, Reference, Reply
 from foveate.app.services import detection
 
 MIN_CONFIDENCE = 0.4  # DeepStack's default
@@ -26,7 +26,7 @@ router = APIRouter(prefix="/v1/vision", tags=["DeepStack"])
 class CustomQuery(DetectOptions):
     model_config = ConfigDict(extra="ignore")
 
-    min_confidence: Share = MIN_CONFIDENCE
+    min_confidence: Proportion = MIN_CONFIDENCE
 
 
 class DetectionQuery(CustomQuery, ModelQuery):

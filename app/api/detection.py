@@ -60,12 +60,12 @@ async def look(
     served: Served,
     image: bytes,
     answer: Callable[[Served, Picture], T],
-    detail: Callable[[Detector, int, int], float] = Detector.detail,
+    decode_scale: Callable[[Detector, int, int], float] = Detector.decode_scale,
 ) -> T:
-    """Decode the `detail` that the model needs and answer, in one turn on a core."""
+    """Decode the `decode_scale` that the model needs and answer, in one turn on a core."""
 
     def work() -> T:
-        with services(request).decoder.open(image, partial(detail, served.model.detector)) as picture:
+        with services(request).decoder.open(image, partial(decode_scale, served.model.detector)) as picture:
             return answer(served, picture)
 
     return await on_core(request, work, served.digest)
@@ -123,7 +123,7 @@ async def detect_batch(request: Request, query: Annotated[BatchQuery, Query()]) 
 
     def answer(image: uploads.Upload) -> BatchItem:
         try:
-            with installation.decoder.open(image.data, served.model.detector.detail) as picture:
+            with installation.decoder.open(image.data, served.model.detector.decode_scale) as picture:
                 return BatchItem(file=image.name, result=detection.detect(served, picture, query))
         except InvalidInput as error:
             return BatchItem(file=image.name, error=as_problem(error))
@@ -141,7 +141,7 @@ async def classify(request: Request, query: Annotated[ModelQuery, Query()]) -> C
     """The whole image as one window: how well each label fits it."""
     image = await uploads.image(request)
     served = await find_model(request, with_fields(query, image.fields).model)
-    return await look(request, served, image.data, detection.classify, Detector.detail_of_whole)
+    return await look(request, served, image.data, detection.classify, Detector.decode_scale_of_whole)
 
 
 @router.post(

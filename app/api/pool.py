@@ -16,7 +16,7 @@ from typing import Self, TypeVar
 
 from foveate.app.memory import Trimmer
 from foveate.app.services.pictures import NoRoom, without_waiting_for_room
-from foveate.core import cores
+from foveate.core import parallel
 from foveate.core.errors import Unavailable
 
 TRIM_SECONDS = 2
@@ -47,7 +47,7 @@ class Turn:
 
     def take(self, work: Callable[[], T]) -> T:
         start = time.thread_time()
-        with cores.claimed(), cores.until(self.abandoned), without_waiting_for_room():
+        with parallel.claimed(), parallel.until(self.abandoned), without_waiting_for_room():
             result = work()
         self.seconds = time.thread_time() - start
         return result
@@ -57,7 +57,7 @@ class Pool:
     """Use it from the event loop only."""
 
     def __init__(self, max_waiting: int) -> None:
-        self.threads = cores.available()
+        self.threads = parallel.core_count()
         self._capacity = self.threads + max_waiting
         self._executor = ThreadPoolExecutor(THREADS_PER_CORE * self.threads, "core")
         self._waiting: list[Turn] = []

@@ -51,11 +51,11 @@ class Local:
             progress = guard.watching(progress)
             if dataset:
                 with library.open_dataset(dataset, self._settings, progress) as read:
-                    storing = span(progress, library.READING_SHARE, library.READING_SHARE)
+                    storing = span(progress, library.READING_FRACTION, library.READING_FRACTION)
                     imported = installation.examples.import_dataset(name, read, storing, guard.check)
             elif name not in {model.name for model in installation.models.all().models}:
                 raise InvalidInput(f"The model {name!r} has no examples. Give a folder or zip of them.")
-            learning = span(progress, library.READING_SHARE, 1)
+            learning = span(progress, library.READING_FRACTION, 1)
             made = installation.training.run(name, options, learning, guard.check)
         about = made.model_dump(include={"version", "preset", "reason", "evaluation"})
         return JobResult(model=name, imported=imported, **about)

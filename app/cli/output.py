@@ -32,7 +32,7 @@ def progress_bar() -> Iterator[Progress]:
     console, shared = Console(stderr=True, soft_wrap=True), sys.stdout.isatty()
     with rich.Progress(*columns, stage, console=console, transient=True, redirect_stdout=shared) as bar:
         task = bar.add_task("starting", total=1)
-        yield lambda share, name: bar.update(task, completed=share, description=name)
+        yield lambda fraction, name: bar.update(task, completed=fraction, description=name)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], *, stderr: bool = True) -> None:

@@ -33,7 +33,7 @@ STEPS = {
 }
 """The tasks of each kind of job, in order. An `index` job has a task for each part of its zip instead."""
 REPORT_SECONDS = 0.25
-IMPORT_SHARE = 0.05  # of a training job's progress
+IMPORT_FRACTION = 0.05  # of a training job's progress
 PART = 8 * indexing.BATCH  # files that a worker takes at a time from a zip that is being indexed
 
 log = logging.getLogger(__name__)
@@ -80,7 +80,7 @@ class Tasks:
         if job.file is None or job.result is not None:
             return
         alone = job.kind == "import"
-        progress = span(self._reporter(job), 0, 1 if alone else IMPORT_SHARE)
+        progress = span(self._reporter(job), 0, 1 if alone else IMPORT_FRACTION)
         record = self._it.jobs.succeed if alone else self._it.jobs.note
         with self._it.uploads.open(job.id, job.file) as archive:
             self._it.examples.import_dataset(
@@ -100,7 +100,7 @@ class Tasks:
             )  # fmt: skip
             self._it.jobs.succeed(connection, job.id, result)
 
-        progress = span(self._reporter(job), IMPORT_SHARE if job.file else 0, 1)
+        progress = span(self._reporter(job), IMPORT_FRACTION if job.file else 0, 1)
         self._it.training.run(job.target, TrainOptions.model_validate(job.options), progress, succeed)
 
     def evaluate(self, job: Row) -> None:
@@ -160,8 +160,8 @@ class Tasks:
         for start in range(first, min(stop, len(names)), indexing.BATCH):
             if start in done:
                 continue
-            share = indexing.BATCH / len(names)
-            progress = span(report, len(done) * share, (len(done) + 1) * share)
+            fraction = indexing.BATCH / len(names)
+            progress = span(report, len(done) * fraction, (len(done) + 1) * fraction)
             with suppress(DoneElsewhere):
                 batch = names[start : start + indexing.BATCH]
                 self._it.indexing.import_batch(
@@ -189,11 +189,11 @@ class Tasks:
         """Progress that reaches the job's row a few times a second, and raises once the job is cancelled."""
         next_time = 0.0
 
-        def report(share: float, stage: str) -> None:
+        def report(fraction: float, stage: str) -> None:
             nonlocal next_time
             if time.monotonic() >= next_time:
                 with suppress(Unavailable):  # the work itself can go on while the database restarts
-                    self._it.jobs.report(job.id, share, stage)
+                    self._it.jobs.report(job.id, fraction, stage)
                 next_time = time.monotonic() + REPORT_SECONDS
 
         return report

@@ -4,14 +4,14 @@ from typing import Annotated
 
 from pydantic import ConfigDict, Field
 
-from foveate.app.schemas.common import Box, ImageSize, Options, Problem, Region, Reply, Share
+from foveate.app.schemas.common import Box, ImageSize, Options, Problem, Proportion, Region, Reply
 
 MODEL_DIGEST = "Model-Digest"
 """A reply's header: the SHA-256 of the file of the version that answered."""
 
 
 class DetectOptions(Options):
-    min_confidence: Share | None = None
+    min_confidence: Proportion | None = None
     """By default, the model's own threshold."""
     labels: list[str] = Field([])
     """Only these labels. By default, all."""

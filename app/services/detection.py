@@ -39,10 +39,10 @@ def detect(served: Served, picture: Picture, options: DetectOptions) -> schemas.
 
 def classify(served: Served, picture: Picture) -> schemas.ClassifyResult:
     detector = served.model.detector
-    shares = detector.classify(picture)
+    probabilities = detector.classify(picture)
     guesses = [
-        schemas.Guess(label=detector.labels[i], confidence=round(float(shares[i]), DIGITS))
-        for i in np.argsort(-shares, kind="stable")
+        schemas.Guess(label=detector.labels[i], confidence=round(float(probabilities[i]), DIGITS))
+        for i in np.argsort(-probabilities, kind="stable")
     ]
     return schemas.ClassifyResult(
         model=served.name, version=served.version, image=_size(picture), labels=guesses
@@ -50,25 +50,27 @@ def classify(served: Served, picture: Picture) -> schemas.ClassifyResult:
 
 
 def attend(served: Served, picture: Picture) -> schemas.AttentionResult:
-    gaze = served.model.detector.attention.gaze(picture)
+    seen = served.model.detector.attention.attention_maps(picture)
     zoom = np.divide(picture.size, picture.rgb.shape[1::-1], dtype=np.float32)
-    xyxy = boxes.clip(gaze.windows.xyxy * np.tile(zoom, 2), *picture.size)
+    xyxy = boxes.clip(seen.windows.xyxy * np.tile(zoom, 2), *picture.size)
     return schemas.AttentionResult(
         model=served.name,
         version=served.version,
         image=_size(picture),
         windows=[
             schemas.Window(box=Box.of(box), salience=round(salience, DIGITS))
-            for box, salience in zip(xyxy.tolist(), gaze.windows.salience.tolist(), strict=True)
+            for box, salience in zip(xyxy.tolist(), seen.windows.salience.tolist(), strict=True)
         ],
-        maxima=np.rint(gaze.maxima * zoom).astype(int).tolist(),
-        centroids=np.rint(gaze.centroids * zoom).astype(int).tolist(),
+        maxima=np.rint(seen.maxima * zoom).astype(int).tolist(),
+        centroids=np.rint(seen.centroids * zoom).astype(int).tolist(),
     )
 
 
 def draw_attention(served: Served, picture: Picture) -> bytes:
     """A PNG of attention's maps, with the maxima, centroids and windows."""
-    return images.encode(drawing.draw_gaze(picture, served.model.detector.attention.gaze(picture)), "png")
+    return images.encode(
+        drawing.draw_attention_maps(picture, served.model.detector.attention.attention_maps(picture)), "png"
+    )
 
 
 def find(served: Served, picture: Picture, options: DetectOptions) -> Detections:

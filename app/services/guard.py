@@ -35,9 +35,9 @@ class Guard:
         """Progress that checks a few times a second."""
         next_time = 0.0
 
-        def watched(share: float, stage: str) -> None:
+        def watched(fraction: float, stage: str) -> None:
             nonlocal next_time
-            progress(share, stage)
+            progress(fraction, stage)
             if time.monotonic() >= next_time:
                 with suppress(Unreachable), self._store.reading() as connection:
                     self.check(connection)

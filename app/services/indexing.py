@@ -21,7 +21,7 @@ from foveate.app.storage import tables
 from foveate.app.storage.files import Missing
 from foveate.app.storage.store import Store
 from foveate.app.storage.tables import Row, images, vectors
-from foveate.core import cores
+from foveate.core import parallel
 from foveate.core.datasets.archive import Archive
 from foveate.core.errors import Conflict, InvalidInput, NotFound, TooLarge
 from foveate.core.imaging.images import Picture
@@ -93,11 +93,11 @@ class Indexing:
             raise InvalidInput(f"An image's id has at most {MAX_ID_BYTES} bytes.")
         encoder, model = open_encoder(target.collection.encoder), target.model
 
-        def detail(*size: int) -> float:
-            for_model = model.model.detector.detail(*size) if model else 0
-            return max(encoder.detail(*size), for_model, pictures.THUMBNAIL_SIDE / max(size))
+        def decode_scale(*size: int) -> float:
+            for_model = model.model.detector.decode_scale(*size) if model else 0
+            return max(encoder.decode_scale(*size), for_model, pictures.THUMBNAIL_SIDE / max(size))
 
-        with self._decoder.open(read(), detail) as picture:
+        with self._decoder.open(read(), decode_scale) as picture:
             thumbnail = pictures.preview(picture, pictures.THUMBNAIL_SIDE)
             detections = _detect(model, picture) if model else []
             return Entry(id, read, picture.size, thumbnail, encoder.describe(picture), detections, metadata)
@@ -148,7 +148,7 @@ class Indexing:
                 return Skipped(file=file, reason=str(error))
 
         done: list[Entry | Skipped] = []
-        with cores.parallel() as each:
+        with parallel.pool() as each:
             for outcome in each(prepare, names):
                 done.append(outcome)
                 progress(len(done) / len(names), "indexing")
@@ -200,7 +200,7 @@ class Indexing:
             if model:
                 with suppress(Missing, TooLarge):  # deleted meanwhile, or more than the model takes
                     data = self._store.files.get(row.file)
-                    with self._decoder.open(data, model.model.detector.detail) as picture:
+                    with self._decoder.open(data, model.model.detector.decode_scale) as picture:
                         return _detect(model, picture)
             return []
 
@@ -209,7 +209,7 @@ class Indexing:
                 batch = images.select().where(images.c.number.in_(numbers[start : start + BATCH]))
                 rows = connection.execute(batch).all()
             found = []
-            with cores.parallel() as each:
+            with parallel.pool() as each:
                 for detections in each(look, rows):
                     found.append(detections)
                     progress((start + len(found)) / len(numbers), "detecting")

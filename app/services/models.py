@@ -12,7 +12,7 @@ from foveate.app.schemas import ModelInfo, ModelList, Page, VersionInfo
 from foveate.app.schemas.common import NAME
 from foveate.app.services.deletion import Deletion
 from foveate.app.services.jobs import Jobs, Receipt, no_receipt
-from foveate.app.services.registry import Registry, describe, no_such_model, rehearse
+from foveate.app.services.registry import Registry, describe, no_such_model, warm_up
 from foveate.app.storage.database import chunks
 from foveate.app.storage.store import Store
 from foveate.app.storage.tables import Row, examples, is_live, models, new_id, versions
@@ -32,7 +32,7 @@ def checked_model(data: bytes) -> Model:
     """The model in an uploaded file, once it has been seen to run."""
     model = model_file.load(data)
     try:
-        rehearse(model)
+        warm_up(model)
     except FoveateError:
         raise
     except Exception as error:  # ONNX Runtime, OpenCV and NumPy each have errors of their own

@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from foveate.app.settings import Settings
 from foveate.core.datasets.archive import require_within
 from foveate.core.imaging import images
-from foveate.core.imaging.images import Detail, Picture
+from foveate.core.imaging.images import DecodeScale, Picture
 
 KIND = "pictures"
 THUMBNAIL_SIDE, VIEW_SIDE = 256, 2048
@@ -58,10 +58,10 @@ class Decoder:
         self._room = threading.Condition()
 
     @contextmanager
-    def open(self, image: bytes | Picture, detail: Detail | None = None) -> Iterator[Picture]:
+    def open(self, image: bytes | Picture, decode_scale: DecodeScale | None = None) -> Iterator[Picture]:
         """The picture, whose pixels count against the bound until the block ends."""
         if isinstance(image, Picture):
-            yield images.reduced(image, detail)
+            yield images.reduced(image, decode_scale)
             return
         require_within(len(image), self._settings.max_image_bytes)
         with ExitStack() as held:
@@ -69,9 +69,9 @@ class Decoder:
             def admit(width: int, height: int) -> float:
                 """`decode` asks this once it has read the header, and before it reads any pixel."""
                 held.enter_context(self._holding(width * height))
-                return detail(width, height) if detail else 1
+                return decode_scale(width, height) if decode_scale else 1
 
-            yield images.decode(image, max_pixels=self._settings.max_image_pixels, detail=admit)
+            yield images.decode(image, max_pixels=self._settings.max_image_pixels, decode_scale=admit)
 
     @contextmanager
     def _holding(self, pixels: int) -> Iterator[None]:

@@ -64,7 +64,7 @@ def describe(model: Model, version: int, size: int, created: float) -> VersionIn
     )
 
 
-def rehearse(model: Model) -> None:
+def warm_up(model: Model) -> None:
     """Run a model once, so that its graphs are compiled, and known to work, before a request needs them."""
     picture = Picture.of(np.random.default_rng(0).integers(0, 256, (TRIAL_SIDE, TRIAL_SIDE, 3), np.uint8))
     model.detector.detect(picture, 0)
@@ -176,7 +176,7 @@ class Registry:
                 model = each.served.model
                 if name == self.default:
                     with weights.without_waiting(), suppress(Downloading):
-                        rehearse(model)
+                        warm_up(model)
             except (Conflict, Unavailable) as error:
                 log.error("%s", error)
         for name in self._stored_among(self.pretrained):

@@ -77,7 +77,7 @@ class Search:
         """This only computes."""
         encoder = open_encoder(probe.collection.encoder)
         region = None if query.region is None else boxes.as_boxes(query.region)
-        with self._decoder.open(probe.image, encoder.detail if region is None else None) as picture:
+        with self._decoder.open(probe.image, encoder.decode_scale if region is None else None) as picture:
             [vector] = encoder.query(picture, region)
         return probe.scorer(vector)
 

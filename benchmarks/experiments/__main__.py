@@ -16,7 +16,7 @@ from foveate.core.errors import FoveateError
 from tools.pictures import class_folders
 
 SINGLES = 300  # test views that are shown alone, and again shifted
-QUICK_SHARE = 4  # a quick run shows a quarter of the objects
+QUICK_FRACTION = 4  # a quick run shows a quarter of the objects
 FEATURE_SPLITS = 2
 
 
@@ -77,7 +77,7 @@ def run(
     def trial(name: str, seed: int) -> dict[str, Figures]:
         if name == "features":
             return features.classify(scenery(), seed)
-        plan, cut = EXPERIMENTS[name], QUICK_SHARE if quick else 1
+        plan, cut = EXPERIMENTS[name], QUICK_FRACTION if quick else 1
         measured = plan.method(Trial.of(objects(), plan.by, seed, plan.objects // cut, SINGLES // cut))
         return {method + report.BY_OBJECT * (plan.by == "object"): each for method, each in measured.items()}
 

@@ -22,7 +22,7 @@ from foveate.core.imaging.images import Picture
 from foveate.core.recipes.paper import OPAQUE
 
 SCENE = 512
-TRAIN_SHARE = 0.6
+TRAIN_FRACTION = 0.6
 TURNS = (-40, -30, -20, -10, 10, 20, 30, 40)
 VIEWS = len(TURNS) + 2
 MAX_SHIFT = 10

@@ -44,7 +44,7 @@ class Trial:
     @classmethod
     def of(cls, views: Views, by: SplitBy, seed: int, objects: int, singles: int) -> "Trial":
         unit = data.VIEWS if by == "object" else 1
-        train, test = data.split(views, unit, data.TRAIN_SHARE, np.random.default_rng(seed))
+        train, test = data.split(views, unit, data.TRAIN_FRACTION, np.random.default_rng(seed))
         return cls(train, test, seed, objects, singles)
 
     def scenes(self, ground: str, order: int) -> list[Scene]:

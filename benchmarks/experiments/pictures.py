@@ -45,8 +45,12 @@ def attention(views: Views, path: Path) -> None:
     sheets = []
     for ground in GROUNDS:
         picture = Picture.of(next(data.scenes(views, ground, 4, 4, seed=0)).rgb)
-        gaze = Saliency().gaze(picture)
-        sheets.append(drawing.draw_gaze(picture, replace(gaze, maps={k: gaze.maps[k] for k in SHOWN_MAPS})))
+        attention_maps = Saliency().attention_maps(picture)
+        sheets.append(
+            drawing.draw_attention_maps(
+                picture, replace(attention_maps, maps={k: attention_maps.maps[k] for k in SHOWN_MAPS})
+            )
+        )
     Image.fromarray(images.fit(drawing.sheet(sheets), 1400)).save(path, quality=80)
 
 

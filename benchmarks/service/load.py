@@ -21,7 +21,7 @@ import numpy as np
 
 from benchmarks.service.processes import Server, wait_for
 from foveate.app.settings import MB, Settings
-from foveate.core import cores
+from foveate.core import parallel
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SCENE = (EXAMPLES / "scene.jpg").read_bytes()
@@ -94,7 +94,7 @@ def overload(server: Server, seconds: float, *, paced: bool) -> None:
 
     The peak is measured before and after, because the machine's own speed drifts.
     """
-    before, callers = _peak(server, seconds), OVERLOAD * (cores.available() + MAX_WAITING)
+    before, callers = _peak(server, seconds), OVERLOAD * (parallel.core_count() + MAX_WAITING)
     period = 0.0
     if paced:  # so many callers that each can wait as long as it is told to
         callers, period = round(OVERLOAD * before * PATIENT_SECONDS), PATIENT_SECONDS
@@ -111,14 +111,14 @@ def overload(server: Server, seconds: float, *, paced: bool) -> None:
     offered = statuses.total() / seconds / peak
     print(f"{callers} callers for {seconds:g} s, at {offered:.1f} times the peak of {peak:.0f} requests/s")
     print(f"  statuses: {dict(statuses)}; throughput: {statuses[200] / took / peak:.0%} of the peak")
-    print(f"  the callers themselves took {cpu / took / cores.available():.0%} of the machine")
+    print(f"  the callers themselves took {cpu / took / parallel.core_count():.0%} of the machine")
     print("  /health: median {:.0f} ms, 99% {:.0f} ms, worst {:.0f} ms".format(*health))
     print(f"  memory after each fifth: {memory[:5]} MB", flush=True)
 
 
 def _peak(server: Server, seconds: float) -> float:
     trial = min(seconds / 2, 15)
-    return len(crowd(server, 2 * cores.available(), trial)) / trial
+    return len(crowd(server, 2 * parallel.core_count(), trial)) / trial
 
 
 def beside_training(server: Server) -> None:

@@ -27,7 +27,7 @@ from foveate.app.storage.tables import Row
 from foveate.core.arrays import Floats
 
 QUERIES = 50
-SHARES = (1, 2, 10, 30, 100, 1000)  # a filter keeps one image in so many
+FRACTIONS = (1, 2, 10, 30, 100, 1000)  # a filter keeps one image in so many
 
 
 def fill(
@@ -120,7 +120,7 @@ def beside_faiss(installation: Installation, collection: Row, vectors: Floats, q
 
 def recall(installation: Installation, collection: Row, vectors: Floats, queries: Floats) -> None:
     scores = (vectors @ queries.T).max(1).T
-    for share in SHARES:
+    for share in FRACTIONS:
         options = SearchQuery(limit=10, where=[f"of{share}:0"] if share > 1 else [])
         hits, times = [], []
         for query, exact in zip(queries, scores, strict=True):
@@ -149,7 +149,7 @@ def main() -> None:
         )
         images = {str(i): each for i, each in enumerate(vectors)}
         collection = fill(
-            installation, "many", images, lambda id: {f"of{n}": int(id) % n for n in SHARES[1:]}
+            installation, "many", images, lambda id: {f"of{n}": int(id) % n for n in FRACTIONS[1:]}
         )
         if options.postgres:
             with installation.store.writing() as connection:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 
 from foveate.app import cli
 
-BUDGET_SECONDS, MOST_CALLS = 0.25, 25
+BUDGET_SECONDS, MAX_CALLS = 0.25, 25
 
 Call = Callable[[], object]
 
@@ -26,7 +26,7 @@ def median_seconds(calls: Iterable[Call]) -> float:
 
 def repeated(call: Call) -> float:
     """After a first call, the median of as many as fit in the budget."""
-    return median_seconds([call] * min(max(int(BUDGET_SECONDS / median_seconds([call])), 1), MOST_CALLS))
+    return median_seconds([call] * min(max(int(BUDGET_SECONDS / median_seconds([call])), 1), MAX_CALLS))
 
 
 def command(*arguments: object) -> None:

@@ -17,8 +17,8 @@ from foveate.core import model_file
 from foveate.core.imaging import images
 
 SHIPPED = {"fast": "demo", "paper": "demo-paper", "common": "common"}
-BATCH, LONGEST_BATCH_SECONDS = 16, 3
-LONGEST_SECONDS = 2  # what takes longer is timed in Python alone
+BATCH, MAX_BATCH_SECONDS = 16, 3
+MAX_SECONDS = 2  # what takes longer is timed in Python alone
 
 
 def measure(folder: Path, report: Report, presets: list[str], own: list[Path]) -> None:
@@ -53,15 +53,17 @@ def _times(source: str, path: Path, client: foveate.Client, folder: Path) -> dic
     model, name = foveate.load(source), Path(source).stem
     detector = model._served.model.detector
     times = {
-        "decoding alone": clock.repeated(partial(images.decode, path.read_bytes(), detail=detector.detail)),
+        "decoding alone": clock.repeated(
+            partial(images.decode, path.read_bytes(), decode_scale=detector.decode_scale)
+        ),
         "detect, Python": clock.repeated(partial(model.detect, path)),
     }
-    if times["detect, Python"] < LONGEST_SECONDS:
+    if times["detect, Python"] < MAX_SECONDS:
         times["detect, HTTP"] = clock.repeated(partial(client.detect, path, name))
         for kind in "classify", "attention":
             times[f"{kind}, Python"] = clock.repeated(partial(getattr(model, kind), path))
             times[f"{kind}, HTTP"] = clock.repeated(partial(getattr(client, kind), path, name))
-    if times["detect, Python"] * BATCH < LONGEST_BATCH_SECONDS:
+    if times["detect, Python"] * BATCH < MAX_BATCH_SECONDS:
         many = [Path(shutil.copy(path, folder / f"{n} of {path.name}")) for n in range(BATCH)]
         batches: dict[str, clock.Call] = {
             "batch, Python": partial(_drain, partial(model.detect_many, many)),

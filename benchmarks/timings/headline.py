@@ -12,7 +12,7 @@ from benchmarks.service.processes import Server
 from benchmarks.timings import clock, peer
 from benchmarks.timings.report import Report
 from foveate.app.settings import MB
-from foveate.core import cores
+from foveate.core import parallel
 
 SECONDS, REQUESTS, ROUNDS = 4, 200, 3
 
@@ -61,6 +61,6 @@ def _request_seconds(server: Server) -> float:
 
 
 def _throughput(server: Server) -> float:
-    load.crowd(server, cores.available(), 1)
-    answers = load.crowd(server, 2 * cores.available(), SECONDS)
+    load.crowd(server, parallel.core_count(), 1)
+    answers = load.crowd(server, 2 * parallel.core_count(), SECONDS)
     return sum(status == 200 for status, _ in answers) / SECONDS

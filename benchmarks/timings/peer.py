@@ -41,7 +41,7 @@ def main() -> None:
         session.run(None, {session.get_inputs()[0].name: planes})
         return Detections(boxes.as_boxes([]), np.zeros(0, np.float32), np.zeros(0, np.int64), detector.labels)
 
-    with mock.patch.multiple(Detector, detect=detect, detail=lambda _, *size: SIDE / max(size)):
+    with mock.patch.multiple(Detector, detect=detect, decode_scale=lambda _, *size: SIDE / max(size)):
         cli.main()
 
 

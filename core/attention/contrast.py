@@ -42,10 +42,10 @@ def attention_cues(means: Floats) -> Floats:
     lightness, a, b, texture = np.moveaxis(feature_contrast(means), -1, 0)
     cues = np.stack([lightness, a + b, texture], -1)
     highest = cues.max((0, 1))
-    ground = np.minimum(GROUND * np.median(cues, (0, 1)), 0.8 * highest)
+    background = np.minimum(GROUND * np.median(cues, (0, 1)), 0.8 * highest)
     # A cue that hardly rises above its ground has found nothing, and is not stretched up to 1.
-    span = np.maximum(highest - ground, np.maximum(ground, FAINTEST_CONTRAST))
-    return np.asarray(np.sqrt(np.maximum(cues - ground, 0) / span), np.float32)
+    span = np.maximum(highest - background, np.maximum(background, FAINTEST_CONTRAST))
+    return np.asarray(np.sqrt(np.maximum(cues - background, 0) / span), np.float32)
 
 
 def suppression_factor(cues: Floats, eigenvalues: int, floor: float) -> Floats:

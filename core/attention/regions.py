@@ -10,13 +10,13 @@ from foveate.core.arrays import Floats, Pixels
 RESAMPLING = 0.5**0.5  # of each side, at each iteration
 TILE = 512  # SIFT takes about 250 bytes a pixel, so a large image is searched in pieces
 TILE_MARGIN = 32
-SMALLEST_SIDE = 8
+MIN_SIDE = 8
 CONTRAST = 0.2  # five times SIFT's usual threshold, at which every blob of a noisy ground is a keypoint
 
 
 def keypoints(grey: Pixels) -> Floats:
     """The extrema of the difference-of-Gaussian pyramid, as rows of `(x, y, σ)`."""
-    if min(grey.shape) < SMALLEST_SIDE:
+    if min(grey.shape) < MIN_SIDE:
         return np.empty((0, 3), np.float32)
     sift, found = cv2.SIFT.create(contrastThreshold=CONTRAST), []
     for top, left in product(range(0, grey.shape[0], TILE), range(0, grey.shape[1], TILE)):

@@ -11,7 +11,7 @@ from foveate.core.arrays import Floats
 from foveate.core.attention.contrast import attention_cues, patch_means, saliency_map
 from foveate.core.attention.regions import region_map, stable_keypoints
 from foveate.core.attention.windows import centroids, clamp, merge, regional_maxima
-from foveate.core.detections import Gaze, Windows
+from foveate.core.detections import AttentionMaps, Windows
 from foveate.core.htm.network import WINDOW
 from foveate.core.imaging.images import Picture
 from foveate.core.imaging.tiling import require_short_sides
@@ -41,15 +41,15 @@ class Saliency:
     merge_distance: Annotated[float, Field(ge=32, le=WINDOW)] = 64
     kind: Literal["saliency"] = "saliency"
 
-    def detail(self, width: int, height: int) -> float:
+    def decode_scale(self, width: int, height: int) -> float:
         """Windows are 128 pixels of the image as given, so all of it is needed."""
         require_short_sides(width, height)
         return 1
 
     def windows(self, picture: Picture) -> Windows:
-        return self.gaze(picture).windows
+        return self.attention_maps(picture).windows
 
-    def gaze(self, picture: Picture) -> Gaze:
+    def attention_maps(self, picture: Picture) -> AttentionMaps:
         require_short_sides(*picture.size)
         cues = attention_cues(patch_means(picture.rgb, self.patch))
         points = stable_keypoints(grey(picture.rgb), self.resamplings)
@@ -64,7 +64,7 @@ class Saliency:
         windows = Windows(clamp(merged, WINDOW, picture.rgb.shape[1], picture.rgb.shape[0]), salience)
         maps = {"saliency": saliency, "combined": combined, "regions": regions}
         maps |= dict(zip(("intensity", "colour", "texture"), np.moveaxis(cues, -1, 0), strict=True))
-        return Gaze(maps, self.patch * maxima, middles, windows)
+        return AttentionMaps(maps, self.patch * maxima, middles, windows)
 
 
 def _to_unit(values: Floats) -> Floats:

@@ -80,15 +80,15 @@ class CoupledKnn:
     def dimensions(self) -> int:
         return sum(samples.dimensions for samples in self.samples)
 
-    def name(self, beliefs: Floats, salience: Floats) -> Floats:
+    def predict(self, beliefs: Floats, salience: Floats) -> Floats:
         """Each label's share of the votes. There is no background class, so salience plays no part."""
-        shares = np.empty((len(beliefs), self.labels), np.float32)
+        fractions = np.empty((len(beliefs), self.labels), np.float32)
         cuts = np.cumsum([samples.dimensions for samples in self.samples])[:-1]
         for start in range(0, len(beliefs), BATCH):
             parts = np.split(beliefs[start : start + BATCH], cuts, axis=1)
             distances = [samples.distances(part) for samples, part in zip(self.samples, parts, strict=True)]
-            shares[start : start + BATCH] = vote(distances, self.label_ids, self.labels, self.neighbours)
-        return shares
+            fractions[start : start + BATCH] = vote(distances, self.label_ids, self.labels, self.neighbours)
+        return fractions
 
 
 def vote(distances: list[Floats], label_ids: Indices, labels: int, neighbours: int) -> Floats:
@@ -100,12 +100,12 @@ def vote(distances: list[Floats], label_ids: Indices, labels: int, neighbours: i
     nearest = [np.argsort(d, axis=1, kind="stable")[:, :neighbours] for d in distances]
     gaps = np.concatenate([np.take_along_axis(d, n, 1) for d, n in zip(distances, nearest, strict=True)], 1)
     voters = label_ids[np.concatenate(nearest, 1)]
-    shares = (voters[..., None] == np.arange(labels)).mean(1, dtype=np.float32)
-    tied = shares == shares.max(1, keepdims=True)
-    rows = np.arange(len(shares))
+    fractions = (voters[..., None] == np.arange(labels)).mean(1, dtype=np.float32)
+    tied = fractions == fractions.max(1, keepdims=True)
+    rows = np.arange(len(fractions))
     winners = voters[rows, np.where(np.take_along_axis(tied, voters, 1), gaps, np.inf).argmin(1)]
     tied[rows, winners] = False
-    return np.asarray(np.where(tied, np.nextafter(shares, np.float32(0)), shares), np.float32)
+    return np.asarray(np.where(tied, np.nextafter(fractions, np.float32(0)), fractions), np.float32)
 
 
 def quantise(beliefs: Floats, step: float) -> NDArray[np.uint8]:

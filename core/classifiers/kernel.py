@@ -12,17 +12,17 @@ import numpy as np
 from numpy.random import Generator
 
 from foveate.core.arrays import Floats, Indices, StoredFloats, StoredHalves, require_shape
+from foveate.core.nn.activations import softmax
 from foveate.core.nn.graph import Graph, Session, Value, scalar
-from foveate.core.nn.losses import softmax
 
-FEWEST_ANCHORS = 768
+MIN_LANDMARKS = 768
 WHITENING = 0.23  # 0 keeps each component's variance and 0.5 evens them out
 SHARPNESS = 0.8  # raising it makes an anchor speak only for windows very like it
 RIDGE = 0.03
 JITTER = 1e-3  # keeps the equations solvable when anchors repeat
 LOGIT_SCALE = 8  # from a regression on 0 and 1 to logits; calibration corrects it
 POWER_ROUNDS = 2
-MOST_ANALYSED = 3000  # windows from which the components are found
+MAX_ANALYSED = 3000  # windows from which the components are found
 BLOCK = 2048
 MIN_HARD_PROBABILITY = 0.15  # of any label in a window of background; below it, no threshold lets it through
 MINING_WEIGHTS = 1, 2, 4, 8, 16, 32  # what a window that is still hard gains in each round
@@ -52,7 +52,7 @@ class KernelClassifier:
     def labels(self) -> int:
         return int(self.weights.shape[1]) - 1
 
-    def name(self, beliefs: Floats, salience: Floats) -> Floats:
+    def predict(self, beliefs: Floats, salience: Floats) -> Floats:
         scores = [self._scores(beliefs[i : i + BLOCK])[0] for i in range(0, len(beliefs), BLOCK)]
         logits = np.concatenate(scores or [self.weights[:0]]) * np.float32(LOGIT_SCALE)
         return softmax(logits)[:, :-1]
@@ -60,9 +60,9 @@ class KernelClassifier:
     @cached_property
     def _scores(self) -> Session:
         graph = Graph()
-        return graph.compile(graph.op("MatMul", self._emit_likeness(graph), self.weights))
+        return graph.compile(graph.op("MatMul", self._emit_kernel(graph), self.weights))
 
-    def _emit_likeness(self, graph: Graph) -> Value:
+    def _emit_kernel(self, graph: Graph) -> Value:
         """The Gaussian kernel between belief vectors and anchors, both of unit length once projected."""
         points = _emit_points(graph, self.mean, self.projection.astype(np.float32))
         cosines = graph.op("MatMul", points, SHARPNESS * self.anchors.T.astype(np.float32))
@@ -75,18 +75,18 @@ def learn(
     labels: int,
     rng: Generator,
     components: int = 224,
-    most_anchors: int = 2048,
+    max_landmarks: int = 2048,
     negatives: Floats | None = None,
 ) -> KernelClassifier:
     """`label_ids` holds `labels` for a window of background.
 
-    `components` and `most_anchors` bound the cost of naming. `negatives` are more windows of background, for
+    `components` and `max_landmarks` bound the cost of naming. `negatives` are more windows of background, for
     hard-negative mining: those that the classifier gives a label are added, and it is solved again.
     """
     order = _in_turns(label_ids, rng)
-    mean, projection = _components(beliefs[order[:MOST_ANALYSED]], components, rng)
+    mean, projection = _components(beliefs[order[:MAX_ANALYSED]], components, rng)
     graph = Graph()
-    count = np.clip(len(order) // 2, FEWEST_ANCHORS, most_anchors)
+    count = np.clip(len(order) // 2, MIN_LANDMARKS, max_landmarks)
     anchors = graph.compile(_emit_points(graph, mean, projection))(beliefs[order[:count]])[0]
     weights = np.zeros((len(anchors), labels + 1), np.float32)
     blank = KernelClassifier(mean, projection.astype(np.float16), anchors.astype(np.float16), weights)
@@ -95,7 +95,7 @@ def learn(
     equations.add(beliefs, label_ids)
     classifier, negatives = equations.solved(), beliefs[:0] if negatives is None else negatives
     for weight in MINING_WEIGHTS:
-        probabilities = classifier.name(negatives, np.ones(len(negatives), np.float32))
+        probabilities = classifier.predict(negatives, np.ones(len(negatives), np.float32))
         if not len(hard := negatives[probabilities.max(1) >= MIN_HARD_PROBABILITY]):
             break
         equations.add(hard, np.full(len(hard), labels), weight)
@@ -108,7 +108,7 @@ class _NormalEquations:
 
     def __init__(self, blank: KernelClassifier) -> None:
         graph, self._blank = Graph(), blank
-        self._likeness = graph.compile(blank._emit_likeness(graph))
+        self._kernel = graph.compile(blank._emit_kernel(graph))
         exact = blank.anchors.astype(np.float64)  # rounding would cost the matrix its positive definiteness
         self._gram = np.asfortranarray(
             RIDGE * np.exp(SHARPNESS * (exact @ exact.T - 1)) + JITTER * np.eye(len(exact))
@@ -119,7 +119,7 @@ class _NormalEquations:
         from scipy.linalg import blas  # serving does without SciPy
 
         for start in range(0, len(beliefs), BLOCK):
-            kernel = self._likeness(beliefs[start : start + BLOCK])[0].astype(np.float64)
+            kernel = self._kernel(beliefs[start : start + BLOCK])[0].astype(np.float64)
             targets = label_ids[start : start + BLOCK, None] == np.arange(self._blank.labels + 1)
             self._gram = blas.dsyrk(weight, kernel.T, 1, self._gram, overwrite_c=True)
             self._moments += weight * (kernel.T @ targets)

@@ -16,7 +16,7 @@ SPLIT_FOLDER = re.compile(
 )
 SPLITS: dict[str, Split] = {"tra": "train", "val": "validation", "tes": "test"}  # by a folder's first letters
 TWINS = ("labels", "images"), ("Annotations", "JPEGImages")  # folders of labels, and of their images
-LONGEST_ENDING = 4  # folders
+MAX_ENDING = 4  # folders
 UPLOAD_HASH = re.compile(r"^[0-9a-f]{8}-")  # Label Studio puts one before the name of each upload
 
 
@@ -111,7 +111,7 @@ def _stem(file: str) -> str:
 
 def _endings(folders: list[str], file: str) -> list[tuple[str, ...]]:
     """The ends of a path that have a folder in them, longest first."""
-    return [(*folders[-depth:], _stem(file)) for depth in range(min(len(folders), LONGEST_ENDING), 0, -1)]
+    return [(*folders[-depth:], _stem(file)) for depth in range(min(len(folders), MAX_ENDING), 0, -1)]
 
 
 def _spellings(file: str) -> list[str]:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from defusedxml import ElementTree
 
-from foveate.core import cores, examples
+from foveate.core import examples, parallel
 from foveate.core.datasets import repair
 from foveate.core.datasets.archive import Archive, Skipped
 from foveate.core.datasets.formats import coco, label_studio, labelme, table, voc, yolo
@@ -163,7 +163,7 @@ def _make(reading: Reading, makers: dict[str, Callable[[], Made]], progress: Pro
         except InvalidInput as error:
             return None, [Skipped(name, str(error))]
 
-    with cores.parallel() as each:
+    with parallel.pool() as each:
         for done, (name, (example, skipped)) in enumerate(zip(makers, each(attempt, makers), strict=True), 1):
             progress(done / len(makers), "reading images")
             reading.skipped += skipped

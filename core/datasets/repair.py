@@ -26,7 +26,7 @@ def example_of(record: Record, archive: Archive) -> tuple[Example, list[Skipped]
     if record.kind != "photo" and len(record.shapes) == 1:
         single = examples.single(data, name, record.shapes[0].label, record.kind, max_pixels=limit)
         return replace(single, read=read, split=record.split), []
-    size = examples.glance(data, limit).size
+    size = examples.thumbnail(data, limit).size
     notes: list[str] = []
     place = _placing(record, size, images.header(data, max_pixels=limit).orientation, notes)
     kept: dict[tuple[object, ...], Shape] = {}

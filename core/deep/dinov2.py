@@ -65,16 +65,16 @@ class Dinov2Sensor:
         return self.projection.astype(np.float32)
 
 
-def estranged(cells: Floats, rng: Generator) -> Floats:
+def shuffled_channels(cells: Floats, rng: Generator) -> Floats:
     """The cells of things that no example shows, but which are as alike among themselves as `cells` are.
 
     A few backgrounds cannot stand for the whole world, and without these a model takes whatever is new to it
     for an object. Dimensions of similar strength change places and signs; any further ones stay.
     """
     order = rng.permuted(np.arange(DIMENSIONS).reshape(-1, SIMILAR_DIMENSIONS), axis=1).ravel()
-    strange = cells.copy()
-    strange[..., :DIMENSIONS] = cells[..., order] * rng.choice(np.array([-1, 1], np.float32), DIMENSIONS)
-    return strange
+    shuffled = cells.copy()
+    shuffled[..., :DIMENSIONS] = cells[..., order] * rng.choice(np.array([-1, 1], np.float32), DIMENSIONS)
+    return shuffled
 
 
 def _spans(length: int) -> list[tuple[int, slice]]:

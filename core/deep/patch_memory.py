@@ -7,10 +7,10 @@ from typing import Literal
 import numpy as np
 from numpy.random import Generator
 
-from foveate.core import boxes, cores
+from foveate.core import boxes, parallel
 from foveate.core.arrays import Floats, Pixels, StoredHalves, require_shape
 from foveate.core.boxes import Boxes
-from foveate.core.deep import dinov2, patches
+from foveate.core.deep import dinov2, patch_attention
 from foveate.core.deep.dinov2 import CELL, Dinov2Sensor
 from foveate.core.detections import Windows
 from foveate.core.imaging import crops, images
@@ -18,13 +18,13 @@ from foveate.core.nn.graph import Graph, Session
 from foveate.core.pretrained import dinov2 as network
 from foveate.core.pretrained.weights import DINOV2_NAME, Dinov2Name
 
-CENTRES, MOST_CENTRES = 1024, 8192
-CENTRAL = np.exp(-(patches.GLIMPSE**2).sum(1) / (2 * 0.3**2))
+CENTRES, MAX_CENTRES = 1024, 8192
+CENTRAL = np.exp(-(patch_attention.ROI_POINTS**2).sum(1) / (2 * 0.3**2))
 CENTRAL /= CENTRAL.sum()
 MEAN_WEIGHT = 2.0  # of the mean cell, beside the beliefs in the centres
 ALONE_SIDE = 12 * CELL  # at which a window is seen when attention has not seen it
 BATCH = 16  # windows whose matches stay in the processor's cache
-MOST_WINDOWS = 12
+MAX_WINDOWS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,31 +39,36 @@ class PatchMemory:
     kind: Literal["patches"] = "patches"
 
     def __post_init__(self) -> None:
-        require_shape("centres", self.centres[:MOST_CENTRES], len(self.centres), dinov2.DIMENSIONS)
+        require_shape("centres", self.centres[:MAX_CENTRES], len(self.centres), dinov2.DIMENSIONS)
 
     @property
     def dimensions(self) -> int:
         return len(self.centres) + dinov2.DIMENSIONS
 
-    def look(self, image: Pixels, windows: Windows) -> tuple[Windows, Floats]:
+    def extract(self, image: Pixels, windows: Windows) -> tuple[Windows, Floats]:
         seen = windows.features
         if seen is None:
             everything = boxes.as_boxes([0, 0, *[ALONE_SIDE // CELL] * 2])
             seen = np.array(
-                [patches.glimpses(self.sensor.sense(s), everything)[0] for s in squares(image, windows.xyxy)]
+                [
+                    patch_attention.roi_samples(self.sensor.sense(s), everything)[0]
+                    for s in squares(image, windows.xyxy)
+                ]
             )
         return windows, self.beliefs(seen)
 
-    def beliefs(self, glimpses: Floats) -> Floats:
-        beliefs = np.empty((len(glimpses), self.dimensions), np.float32)
-        for start in range(0, len(glimpses), BATCH):
-            beliefs[start : start + BATCH] = self._session(glimpses[start : start + BATCH])[0]
+    def beliefs(self, roi_samples: Floats) -> Floats:
+        beliefs = np.empty((len(roi_samples), self.dimensions), np.float32)
+        for start in range(0, len(roi_samples), BATCH):
+            beliefs[start : start + BATCH] = self._session(roi_samples[start : start + BATCH])[0]
         return beliefs
 
     @cached_property
     def _session(self) -> Session:
         graph = Graph()
-        cells = graph.op("LpNormalization", graph.input([None, len(patches.GLIMPSE), dinov2.DIMENSIONS]))
+        cells = graph.op(
+            "LpNormalization", graph.input([None, len(patch_attention.ROI_POINTS), dinov2.DIMENSIONS])
+        )
         matches = graph.op("MatMul", cells, self.centres.T.astype(np.float32))
         best = graph.op("ReduceMax", matches, np.array([1]), keepdims=0)
         return graph.compile(
@@ -71,10 +76,10 @@ class PatchMemory:
         )
 
 
-def learn(sensor: Dinov2Sensor, glimpses: Floats, weights: Floats, rng: Generator) -> PatchMemory:
+def learn(sensor: Dinov2Sensor, roi_samples: Floats, weights: Floats, rng: Generator) -> PatchMemory:
     """Memorises patches of objects, drawn by the objects' `weights` and mostly from near their centres."""
-    windows = rng.choice(len(glimpses), CENTRES, p=weights / weights.sum())
-    centres = glimpses[windows, rng.choice(len(CENTRAL), CENTRES, p=CENTRAL)].astype(np.float32)
+    windows = rng.choice(len(roi_samples), CENTRES, p=weights / weights.sum())
+    centres = roi_samples[windows, rng.choice(len(CENTRAL), CENTRES, p=CENTRAL)].astype(np.float32)
     centres /= np.linalg.norm(centres, axis=1, keepdims=True) + 1e-6
     return PatchMemory(sensor, centres.astype(np.float16))
 
@@ -93,9 +98,9 @@ class TokenMemory:
     def dimensions(self) -> int:
         return network.WIDTH
 
-    def look(self, image: Pixels, windows: Windows) -> tuple[Windows, Floats]:
-        kept = np.argsort(-windows.salience, kind="stable")[:MOST_WINDOWS]
-        beliefs = cores.shared(self.belief, squares(image, windows.xyxy[kept]))
+    def extract(self, image: Pixels, windows: Windows) -> tuple[Windows, Floats]:
+        kept = np.argsort(-windows.salience, kind="stable")[:MAX_WINDOWS]
+        beliefs = parallel.shared(self.belief, squares(image, windows.xyxy[kept]))
         windows = Windows(windows.xyxy[kept], windows.salience[kept])
         return windows, np.array(beliefs, np.float32).reshape(-1, self.dimensions)
 

@@ -15,10 +15,10 @@ from foveate.core.pretrained import detr
 from foveate.core.pretrained.weights import DETR_NAME, DetrName
 
 SIDE = 416  # of a square of the same area
-LEAST_CHANCE = 0.05
+MIN_OBJECTNESS = 0.05
 SHARPNESS = 3  # the power of the IoU with which a proposal backs a box
 FITTING_IOU = 0.6
-LEAST_PIXELS = 16
+MIN_PIXELS = 16
 TYPICAL_BACKING = 0.6
 UNBACKED = 0.15  # the share of its salience that a box keeps without any backing
 
@@ -28,16 +28,16 @@ class Proposals:
     """Boxes, and the chance that each holds a thing. All boxes here are in shares of the image's sides."""
 
     xyxy: Boxes
-    chances: Floats
+    probabilities: Floats
 
     def recall(self, xyxy: Boxes) -> Floats:
         """For each true box, the chance given to the best proposal that fits it."""
-        return np.asarray(((boxes.iou(xyxy, self.xyxy) > FITTING_IOU) * self.chances).max(1, initial=0))
+        return np.asarray(((boxes.iou(xyxy, self.xyxy) > FITTING_IOU) * self.probabilities).max(1, initial=0))
 
     def trust(self, xyxy: Boxes) -> Floats:
         """What a box's salience is multiplied by. DETR's silence says nothing of a box too small for it."""
-        backing = (boxes.iou(xyxy, self.xyxy) ** SHARPNESS * self.chances).max(1, initial=0)
-        too_small = boxes.areas(xyxy) < (LEAST_PIXELS / SIDE) ** 2
+        backing = (boxes.iou(xyxy, self.xyxy) ** SHARPNESS * self.probabilities).max(1, initial=0)
+        too_small = boxes.areas(xyxy) < (MIN_PIXELS / SIDE) ** 2
         return np.asarray(
             UNBACKED + (1 - UNBACKED) * np.maximum(backing, too_small * TYPICAL_BACKING), np.float32
         )
@@ -50,5 +50,5 @@ class Proposer:
     def propose(self, image: Pixels) -> Proposals:
         size = detr.input_size(image.shape[1], image.shape[0], SIDE)
         queries = detr.network()(images.resize(image, size))
-        likely = queries.objectness > LEAST_CHANCE
+        likely = queries.objectness > MIN_OBJECTNESS
         return Proposals(boxes.as_boxes(queries.xyxy[likely] / (size * 2)), queries.objectness[likely])

@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import FiniteFloat
 
-from foveate.core import boxes, cores
+from foveate.core import boxes, parallel
 from foveate.core.arrays import Floats, Indices
 from foveate.core.detections import Detections
-from foveate.core.detector import Detector, Sighting
+from foveate.core.detector import Detector, RawPredictions
 from foveate.core.errors import TooLarge
 from foveate.core.evaluation import matching, metrics
-from foveate.core.evaluation.metrics import Interval, Scores, Share, Tally
+from foveate.core.evaluation.metrics import Interval, Proportion, Scores, Tally
 from foveate.core.examples import Example
 from foveate.core.leakage.grouping import Grouping
 from foveate.core.pretrained import weights
@@ -28,7 +28,7 @@ NAMES_LISTED = 5
 CALIBRATION_BINS = 10
 # With 20 objects, a share is still only known to about ±0.2.
 ENOUGH_IMAGES, ENOUGH_OBJECTS, ENOUGH_OF_A_LABEL = 5, 20, 3
-LEAST_THRESHOLD = 30  # percent. A weak model's F1 peaks lower, but it would then report mostly false alarms.
+MIN_THRESHOLD = 30  # percent. A weak model's F1 peaks lower, but it would then report mostly false alarms.
 F1_SLACK = 0.01  # thresholds this close to the best F1 count as equally good
 
 
@@ -50,7 +50,7 @@ class Mistake:
     name: str
     actual: str | None
     predicted: str | None
-    confidence: Share
+    confidence: Proportion
     box: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
 
 
@@ -61,11 +61,11 @@ class Evaluation:
     `confusion` lists the cells that are not zero. `note` says when there were too few examples to tell.
     """
 
-    precision: Share | None
-    recall: Share | None
-    ap50: Share | None
-    calibration_error: Share | None
-    threshold: Share
+    precision: Proportion | None
+    recall: Proportion | None
+    ap50: Proportion | None
+    calibration_error: Proportion | None
+    threshold: Proportion
     images: int
     objects: int
     conclusive: bool
@@ -83,7 +83,7 @@ class Evaluation:
 
 
 @dataclass(frozen=True, eq=False)
-class Verdicts:
+class Matches:
     """Every detection of a set of examples, most confident first. `images` indexes the examples."""
 
     confidence: Floats
@@ -95,23 +95,23 @@ class Verdicts:
 def score(detector: Detector, examples: Sequence[Example], progress: Progress = silent) -> Evaluation:
     """Run a detector over labelled examples, and evaluate it at its own threshold."""
     weights.fetch_for(detector, span(progress, 0, 0))
-    found = [*map(detector.detections, sightings(detector, examples, progress, "evaluating"))]
+    found = [*map(detector.detections, predict_all(detector, examples, progress, "evaluating"))]
     scores = evaluate(examples, found, detector.threshold, Grouping.of(examples).groups)
     return scores.noting(refusals(detector, examples))
 
 
-def sight(detector: Detector, example: Example) -> Sighting:
+def predict(detector: Detector, example: Example) -> RawPredictions:
     """What the detector sees, before calibration: it searches a photo, and classifies any other example.
 
     It sees nothing in a photo that it refuses as too large.
     """
     if _is_refused(detector, example):
-        return Sighting(
+        return RawPredictions(
             boxes.as_boxes([]), np.zeros((0, len(detector.labels)), np.float32), np.zeros(0, np.float32)
         )
     if example.kind == "photo":
-        return detector.sight(example.picture(detector.detail))
-    return detector.sight_whole(example.picture(detector.detail_of_whole))
+        return detector.predict(example.picture(detector.decode_scale))
+    return detector.predict_whole(example.picture(detector.decode_scale_of_whole))
 
 
 def refusals(detector: Detector, examples: Sequence[Example]) -> str | None:
@@ -120,13 +120,13 @@ def refusals(detector: Detector, examples: Sequence[Example]) -> str | None:
     return f"Too large for this model, and so counted as missed: {_listed(names)}." if names else None
 
 
-def sightings(
+def predict_all(
     detector: Detector, examples: Sequence[Example], progress: Progress, stage: str
-) -> list[Sighting]:
+) -> list[RawPredictions]:
     seen = []
-    with cores.parallel() as each:
-        for sighting in each(lambda example: sight(detector, example), examples):
-            seen.append(sighting)
+    with parallel.pool() as each:
+        for predictions in each(lambda example: predict(detector, example), examples):
+            seen.append(predictions)
             progress(len(seen) / len(examples), stage)
     return seen
 
@@ -146,9 +146,9 @@ def evaluate(
     is_photo = np.array([example.kind == "photo" for example in examples], bool)
     thresholds = np.where(is_photo, threshold, 0).astype(np.float32)
     groups = np.arange(len(examples)) if groups is None else groups
-    judged = verdicts(examples, found)
-    is_shown = judged.confidence >= thresholds[judged.images]
-    tallies = _tallies(examples, judged, is_shown, groups)
+    matched = matches(examples, found)
+    is_shown = matched.confidence >= thresholds[matched.images]
+    tallies = _tallies(examples, matched, is_shown, groups)
     total = metrics.scores(list(tallies.values()), repeats)
     mistakes = [
         mistake
@@ -156,7 +156,7 @@ def evaluate(
         for mistake in _mistakes(example, every[every.confidence >= lowest], every)
     ]
     cells = Counter((m.actual, m.predicted) for m in mistakes)
-    cells.update((label, label) for label in judged.labels[is_shown & judged.right])
+    cells.update((label, label) for label in matched.labels[is_shown & matched.right])
     present = Counter(label for example in examples for label in example.labels)
     conclusive = len(examples) >= ENOUGH_IMAGES and total.objects >= ENOUGH_OBJECTS
     known = {name for detections in found for name in detections.names}
@@ -164,7 +164,7 @@ def evaluate(
         precision=total.precision,
         recall=total.recall,
         ap50=total.ap50,
-        calibration_error=calibration_error(judged.confidence[is_shown], judged.right[is_shown]),
+        calibration_error=calibration_error(matched.confidence[is_shown], matched.right[is_shown]),
         threshold=float(np.median(threshold)) if np.size(threshold) else 1,
         images=len(examples),
         objects=total.objects,
@@ -179,7 +179,7 @@ def evaluate(
     )
 
 
-def verdicts(examples: Sequence[Example], found: Sequence[Detections]) -> Verdicts:
+def matches(examples: Sequence[Example], found: Sequence[Detections]) -> Matches:
     confidence: list[float] = []
     labels: list[str] = []
     right: list[bool] = []
@@ -192,7 +192,7 @@ def verdicts(examples: Sequence[Example], found: Sequence[Detections]) -> Verdic
         right += hit[counted].tolist()
         images += [image] * int(counted.sum())
     order = np.argsort(np.negative(confidence), kind="stable")
-    return Verdicts(
+    return Matches(
         np.array(confidence, np.float32)[order],
         np.array(labels, object)[order],
         np.array(right, bool)[order],
@@ -208,29 +208,29 @@ def calibration_error(confidence: Floats, right: NDArray[np.bool_]) -> float | N
 
 def best_threshold(examples: Sequence[Example], found: Sequence[Detections], default: float = 0.5) -> float:
     """Of the thresholds with about the best F1, the nearest to `default`: few examples move it little."""
-    judged = verdicts(examples, found)
-    if not judged.right.any():
+    matched = matches(examples, found)
+    if not matched.right.any():
         return default
-    candidates = np.append(np.arange(LEAST_THRESHOLD, 96) / 100, default)
-    kept = np.searchsorted(-judged.confidence, -candidates.astype(np.float32), side="right")
-    hits = np.append(0, np.cumsum(judged.right))[kept]
+    candidates = np.append(np.arange(MIN_THRESHOLD, 96) / 100, default)
+    kept = np.searchsorted(-matched.confidence, -candidates.astype(np.float32), side="right")
+    hits = np.append(0, np.cumsum(matched.right))[kept]
     f1 = 2 * hits / (kept + sum(len(example.labels) for example in examples))
     good = candidates[f1 >= f1.max() - F1_SLACK]
     return float(good[np.abs(good - default).argmin()])
 
 
 def _tallies(
-    examples: Sequence[Example], judged: Verdicts, is_shown: NDArray[np.bool_], groups: Indices
+    examples: Sequence[Example], matched: Matches, is_shown: NDArray[np.bool_], groups: Indices
 ) -> dict[str, Tally]:
     """Of each label that has an object, or a detection that reaches its threshold."""
     groups = np.unique(groups, return_inverse=True)[1] % MAX_GROUPS
     labels = np.array([label for example in examples for label in example.labels], object)
     object_groups = groups.repeat([len(example.labels) for example in examples])
     tallies = {}
-    for label in sorted({*labels, *judged.labels[is_shown]}):
-        own = judged.labels == label
+    for label in sorted({*labels, *matched.labels[is_shown]}):
+        own = matched.labels == label
         tallies[label] = Tally(
-            judged.right[own], is_shown[own], groups[judged.images[own]], object_groups[labels == label]
+            matched.right[own], is_shown[own], groups[matched.images[own]], object_groups[labels == label]
         )
     return tallies
 
@@ -284,7 +284,7 @@ def _listed(names: Sequence[str]) -> str:
 
 def _is_refused(detector: Detector, example: Example) -> bool:
     try:
-        detector.detail(*example.size)
+        detector.decode_scale(*example.size)
     except TooLarge:
         return example.kind == "photo"
     return False

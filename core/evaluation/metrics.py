@@ -13,8 +13,8 @@ from foveate.core.evaluation import intervals
 
 RECALL_STEPS = np.linspace(0, 1, 101)  # COCO's
 
-Share = Annotated[float, Field(ge=0, le=1)]
-Interval = tuple[Share, Share]
+Proportion = Annotated[float, Field(ge=0, le=1)]
+Interval = tuple[Proportion, Proportion]
 """The lowest and highest value that a score is likely to have on many more such examples, at 95%."""
 
 
@@ -25,9 +25,9 @@ class Scores:
     An interval is None where its score is, and in a model file of format 1.
     """
 
-    precision: Share | None
-    recall: Share | None
-    ap50: Share | None
+    precision: Proportion | None
+    recall: Proportion | None
+    ap50: Proportion | None
     objects: int
     detections: int
     precision_interval: Interval | None = None

@@ -20,12 +20,12 @@ def on_grid(graph: Graph, maps: Value, side: int, grid: int, span: float = 1) ->
     return graph.op("MatMul", maps, np.kron(weights, weights).astype(np.float32))
 
 
-def together(graph: Graph, maps: Value, shares: Value, channels: int) -> Value:
-    """Which beliefs rise together: the signed root of each pair's covariance, over cells' `shares`."""
-    mean = graph.op("ReduceSum", graph.op("Mul", maps, shares), np.array([2]))
+def together(graph: Graph, maps: Value, weights: Value, channels: int) -> Value:
+    """Which beliefs rise together: the signed root of each pair's covariance, over cells' `weights`."""
+    mean = graph.op("ReduceSum", graph.op("Mul", maps, weights), np.array([2]))
     centred = graph.op("Sub", maps, mean)
     matrix = graph.op(
-        "MatMul", graph.op("Mul", centred, shares), graph.op("Transpose", centred, perm=[0, 2, 1])
+        "MatMul", graph.op("Mul", centred, weights), graph.op("Transpose", centred, perm=[0, 2, 1])
     )
     pairs = graph.op("Gather", graph.op("Flatten", matrix), np.flatnonzero(np.tri(channels)), axis=1)
     return graph.op("Div", pairs, graph.op("Sqrt", graph.op("Add", graph.op("Abs", pairs), scalar(1e-8))))

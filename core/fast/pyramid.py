@@ -16,7 +16,7 @@ from foveate.core.imaging import tiling
 
 # The longer side of the objects that one level finds, in its own pixels. The ranges of neighbouring
 # levels overlap, because LARGEST is more than STEP times SMALLEST.
-SMALLEST, TYPICAL, LARGEST = 22, 60, 124
+MIN_SIZE, TYPICAL_SIZE, MAX_SIZE = 22, 60, 124
 STEP = 4  # two halvings
 MAX_ZOOM = 4.0
 MAX_ENLARGED_PIXELS = 64_000_000  # at the finest level, which then takes a few seconds
@@ -48,13 +48,13 @@ class Pyramid:
         sizes = np.concatenate([boxes.extents(photo.xyxy).max(1) for photo in photos])
         frames = np.repeat([max(photo.size) for photo in photos], [len(photo.labels) for photo in photos])
         pyramid = cls(min(_zoom_for(sizes), MAX_ZOOM), min(_zoom_for(sizes / frames), 20_000))
-        spare = min(pyramid.scale * float(np.percentile(sizes, SMALL_PERCENTILE)) / SMALLEST, MAX_HEADROOM)
+        spare = min(pyramid.scale * float(np.percentile(sizes, SMALL_PERCENTILE)) / MIN_SIZE, MAX_HEADROOM)
         return replace(pyramid, headroom=max(spare, *(pyramid._shortfall(*photo.size) for photo in photos)))
 
     def scales(self, width: int, height: int) -> list[float]:
         """From the finest level to one at which the whole frame is no larger than an object."""
         scales = [min(self._ideal_scale(width, height), _max_scale(width, height))]
-        while scales[-1] * max(width, height) > LARGEST:
+        while scales[-1] * max(width, height) > MAX_SIZE:
             scales.append(scales[-1] / STEP)
         return scales
 
@@ -85,4 +85,4 @@ def _max_scale(width: int, height: int) -> float:
 def _zoom_for(sizes: Floats) -> float:
     """Makes the median object typical, unless that would lose the small ones."""
     small, median = np.percentile(sizes, [SMALL_PERCENTILE, 50])
-    return float(max(TYPICAL / median, SMALL_MARGIN * SMALLEST / small))
+    return float(max(TYPICAL_SIZE / median, SMALL_MARGIN * MIN_SIZE / small))

@@ -27,7 +27,7 @@ class ParallelNetworks:
     def dimensions(self) -> int:
         return sum(network.dimensions for network in self.networks)
 
-    def look(self, image: Pixels, windows: Windows) -> tuple[Windows, Floats]:
+    def extract(self, image: Pixels, windows: Windows) -> tuple[Windows, Floats]:
         return windows, self.beliefs(image, windows.xyxy)
 
     def beliefs(self, image: Pixels, xyxy: Boxes) -> Floats:

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from foveate.core.arrays import Floats, Pixels
-from foveate.core.detections import Detections, Gaze
+from foveate.core.detections import AttentionMaps, Detections
 from foveate.core.imaging import images
 from foveate.core.imaging.images import Picture
 
@@ -23,7 +23,7 @@ PALETTE: tuple[Colour, ...] = (  # all light enough to carry black text
 INK, PAPER = (0, 0, 0), (235, 235, 235)
 WINDOW, MAXIMUM, CENTROID = PALETTE[4], PALETTE[2], PALETTE[0]
 PANEL_SIDE, PANEL_GAP = 512, 4
-LONGEST_TAG = 40  # characters
+MAX_TAG = 40  # characters
 
 PLAIN_TEXT = re.compile(
     "[ -~\u00a0-\u017e\u0400-\u045f…]*"
@@ -49,15 +49,15 @@ def draw_detections(picture: Picture, detections: Detections) -> Pixels:
     return canvas
 
 
-def draw_gaze(picture: Picture, gaze: Gaze) -> Pixels:
+def draw_attention_maps(picture: Picture, seen: AttentionMaps) -> Pixels:
     """A sheet of panels: each map, then the image with its maxima, centroids and windows."""
     height, width = picture.rgb.shape[:2]
     zoom = PANEL_SIDE / max(width, height)
     image = images.resize(picture.rgb, (max(1, round(width * zoom)), max(1, round(height * zoom)))).copy()
-    panels = {name: _heat(values, image) for name, values in gaze.maps.items()}
-    for box in (gaze.windows.xyxy * zoom).round().astype(int).tolist():
+    panels = {name: _heat(values, image) for name, values in seen.maps.items()}
+    for box in (seen.windows.xyxy * zoom).round().astype(int).tolist():
         _frame(image, box, WINDOW, 2)
-    for points, colour, radius in ((gaze.centroids, CENTROID, 5), (gaze.maxima, MAXIMUM, 2)):
+    for points, colour, radius in ((seen.centroids, CENTROID, 5), (seen.maxima, MAXIMUM, 2)):
         for point in (points * zoom).round().astype(int).tolist():
             cv2.circle(image, point, radius + 1, INK, cv2.FILLED, cv2.LINE_AA)
             cv2.circle(image, point, radius, colour, cv2.FILLED, cv2.LINE_AA)
@@ -83,7 +83,7 @@ def _colour(label_id: int) -> Colour:
 
 
 def _shortened(label: str) -> str:
-    return label if len(label) <= LONGEST_TAG else label[: LONGEST_TAG - 1] + "…"
+    return label if len(label) <= MAX_TAG else label[: MAX_TAG - 1] + "…"
 
 
 def _frame(canvas: Pixels, box: list[int], colour: Colour, thickness: int) -> None:

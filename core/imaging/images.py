@@ -40,7 +40,7 @@ UPRIGHTING = {  # EXIF orientation: transpose, then mirror left to right, then t
     8: (True, False, True),
 }
 
-Detail = Callable[[int, int], float]
+DecodeScale = Callable[[int, int], float]
 """From an upright width and height to the share of that resolution that the caller needs."""
 
 
@@ -77,39 +77,39 @@ def header(data: bytes, *, max_pixels: int = MAX_PIXELS) -> Header:
     return Header(_upright_size(image, orientation), orientation, media_type or "application/octet-stream")
 
 
-def decode(data: bytes, *, max_pixels: int = MAX_PIXELS, detail: Detail | None = None) -> Picture:
+def decode(data: bytes, *, max_pixels: int = MAX_PIXELS, decode_scale: DecodeScale | None = None) -> Picture:
     """Read an image file, or its first frame, as upright sRGB.
 
-    With `detail`, the pixels may be reduced, but never below what it asks for. It is called once, before
+    With `decode_scale`, the pixels may be reduced, but never below what it asks for. It is called once, before
     any pixel is decoded.
     """
     image = open_image(data, max_pixels)
     if image.mode == "RGB" and image.tile and "RGB;16" in str(image.tile[0].args):
-        return _deep_colour(image, data, detail)
+        return _deep_colour(image, data, decode_scale)
     if image.format not in ("JPEG", "MPO") or image.mode == "CMYK":
-        return from_pillow(image, detail)
+        return from_pillow(image, decode_scale)
     # OpenCV runs the same JPEG library, but straight into an array, which saves a quarter of the time.
     orientation = _orientation(image)
     size = _upright_size(image, orientation)
-    factor = _reduction(size, detail)
+    factor = _reduction(size, decode_scale)
     early = factor if size[0] * size[1] > MAX_EXACT_PIXELS else 1
     stored = _by_opencv(data, REDUCTIONS[early] | cv2.IMREAD_IGNORE_ORIENTATION)
     rgb = _block_means(_upright(stored, orientation), factor // early)
     return Picture(srgb.from_profile(rgb, image.info.get("icc_profile")), size)
 
 
-def reduced(picture: Picture, detail: Detail | None) -> Picture:
-    """The picture as `decode` would give it with this `detail`, so that pixels get a file's answer."""
-    factor = _reduction(picture.size, detail) // round(max(picture.size) / max(picture.rgb.shape[:2]))
+def reduced(picture: Picture, decode_scale: DecodeScale | None) -> Picture:
+    """The picture as `decode` would give it with this `decode_scale`, so that pixels get a file's answer."""
+    factor = _reduction(picture.size, decode_scale) // round(max(picture.size) / max(picture.rgb.shape[:2]))
     if factor <= 1:
         return picture
     alpha = None if picture.alpha is None else _block_means(picture.alpha, factor)
     return Picture(_block_means(picture.rgb, factor), picture.size, alpha)
 
 
-def from_pillow(image: Image.Image, detail: Detail | None = None) -> Picture:
+def from_pillow(image: Image.Image, decode_scale: DecodeScale | None = None) -> Picture:
     """A Pillow image of any mode as upright sRGB."""
-    factor = _reduction(_upright_size(image, _orientation(image)), detail)
+    factor = _reduction(_upright_size(image, _orientation(image)), decode_scale)
     with decoding():
         image.load()  # only now is the orientation sure: a PNG may keep it last, and a TIFF turns itself
     orientation = _orientation(image)
@@ -162,9 +162,9 @@ def over_black(rgb: Pixels, alpha: Pixels) -> Pixels:
     return _cv(cv2.multiply(rgb, cv2.cvtColor(alpha, cv2.COLOR_GRAY2RGB), scale=1 / 255))
 
 
-def _deep_colour(image: Image.Image, data: bytes, detail: Detail | None) -> Picture:
+def _deep_colour(image: Image.Image, data: bytes, decode_scale: DecodeScale | None) -> Picture:
     """Pillow would keep only the upper 8 of 16 bits, which leaves a 12-bit camera's picture nearly black."""
-    wanted = detail(*_upright_size(image, _orientation(image))) if detail else 1
+    wanted = decode_scale(*_upright_size(image, _orientation(image))) if decode_scale else 1
     upright = Image.fromarray(srgb.byte_levels(_by_opencv(data, cv2.IMREAD_ANYDEPTH)))
     upright.info["icc_profile"] = image.info.get("icc_profile")
     return from_pillow(upright, lambda *_: wanted)
@@ -205,9 +205,9 @@ def _block_means(pixels: Pixels, factor: int) -> Pixels:
     return np.asarray(Image.fromarray(pixels).reduce(factor)) if factor > 1 else pixels
 
 
-def _reduction(size: tuple[int, int], detail: Detail | None) -> int:
+def _reduction(size: tuple[int, int], decode_scale: DecodeScale | None) -> int:
     """The largest of `REDUCTIONS` that leaves the detail."""
-    largest = max(1, min(1 / max(detail(*size), 1e-9), *size)) if detail else 1
+    largest = max(1, min(1 / max(decode_scale(*size), 1e-9), *size)) if decode_scale else 1
     return next(factor for factor in REDUCTIONS if factor <= largest)
 
 

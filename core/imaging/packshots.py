@@ -10,7 +10,7 @@ from foveate.core.imaging.images import Picture
 
 TOLERANCE = 14  # grey levels by which a plain ground may stray, as JPEG and paper make it
 PLAIN_BORDER = 0.85  # the rest of the border may be the object, in a tightly cropped shot
-OBJECT_SHARE = 0.01, 0.95
+OBJECT_FRACTION = 0.01, 0.95
 RIM = 5  # pixels
 SPECK = 0.02  # of the largest piece
 JUDGING_SIDE, WORKING_SIDE = 128, 512
@@ -21,7 +21,8 @@ def is_pack_shot(rgb: Pixels) -> bool:
         return False
     differs = _difference(images.fit(rgb, JUDGING_SIDE)) > TOLERANCE
     return bool(
-        _border(differs).mean() <= 1 - PLAIN_BORDER and OBJECT_SHARE[0] < differs.mean() < OBJECT_SHARE[1]
+        _border(differs).mean() <= 1 - PLAIN_BORDER
+        and OBJECT_FRACTION[0] < differs.mean() < OBJECT_FRACTION[1]
     )
 
 
@@ -49,8 +50,8 @@ def _difference(rgb: Pixels) -> Floats:
     known, colours = _border(terms), _border(rgb).astype(np.float32)
     error = np.abs(colours - np.median(colours, 0)).max(1)
     for _ in range(2):
-        ground = error <= max(TOLERANCE, np.quantile(error, 0.7))
-        fit = np.linalg.lstsq(known[ground], colours[ground])[0]
+        background = error <= max(TOLERANCE, np.quantile(error, 0.7))
+        fit = np.linalg.lstsq(known[background], colours[background])[0]
         error = np.abs(colours - known @ fit).max(1)
     red, green, blue = np.abs(rgb - terms @ fit).transpose(2, 0, 1)
     return np.asarray(np.maximum(np.maximum(red, green), blue), np.float32)
@@ -72,8 +73,8 @@ def _object(differs: NDArray[np.bool_]) -> Pixels:
 def _without_rim(mask: Pixels, difference: Floats) -> Pixels:
     """At the outline, object and ground mix. Left in, that halo would be the easiest thing to learn."""
     near = np.ones((RIM, RIM), np.uint8)
-    share = difference / np.maximum(cv2.dilate(difference, near), 1)
-    rim = np.clip(2 * share - 0.6, 0, 1) * mask
+    fraction = difference / np.maximum(cv2.dilate(difference, near), 1)
+    rim = np.clip(2 * fraction - 0.6, 0, 1) * mask
     return np.where(cv2.erode(mask, near) > 0, mask, rim.astype(np.uint8))
 
 

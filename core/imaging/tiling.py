@@ -9,7 +9,7 @@ from typing import Self
 import cv2
 import numpy as np
 
-from foveate.core import cores
+from foveate.core import parallel
 from foveate.core.arrays import Floats, Pixels
 from foveate.core.errors import TooLarge
 from foveate.core.imaging import images
@@ -78,7 +78,7 @@ def in_tiles(
     shape: tuple[int, int],
     side: int,
     margin: int,
-    each: Map = cores.shared,
+    each: Map = parallel.shared,
 ) -> Floats:
     """The map `(..., rows, columns)` that `compute` gives for those rows and columns, tile by tile.
 

@@ -11,10 +11,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from foveate.core import boxes, cores
+from foveate.core import boxes, parallel
 from foveate.core.arrays import Floats, Indices, Pixels
 from foveate.core.examples import Example
-from foveate.core.leakage import copies, overlap
+from foveate.core.leakage import near_duplicates, overlap
 from foveate.core.leakage.components import components, end_to_end
 from foveate.core.leakage.overlap import OverlapGraph
 from foveate.core.synthesis.sprites import Sprite
@@ -39,7 +39,7 @@ class Grouping:
 
     @classmethod
     def of(cls, examples: Sequence[Example]) -> Self:
-        with cores.parallel() as each:
+        with parallel.pool() as each:
             thumbnails = list(each(_thumbnails, examples))
         sources = _sources(examples, [unrolled for unrolled, _ in thumbnails])
         overlaps = OverlapGraph(examples, np.array([histogram for _, histogram in thumbnails]))
@@ -83,7 +83,7 @@ def _sources(examples: Sequence[Example], unrolled: Sequence[Pixels]) -> Indices
         links.append((i, first_named.setdefault(_source_name(example), i)))
         alike[tuple(sorted(example.labels))].append(i)
     for members in alike.values():
-        both = copies.pairs(np.stack([unrolled[i] for i in members]))
+        both = near_duplicates.pairs(np.stack([unrolled[i] for i in members]))
         # Frames of a fixed camera are alike too, but their objects lie elsewhere.
         layouts = np.stack([_layout(examples[i]) for i in members])
         agree = (np.abs(layouts[both[:, 0]] - layouts[both[:, 1]]) <= LAYOUT_SLACK).all(1)
@@ -96,8 +96,8 @@ def _thumbnails(example: Example) -> tuple[Pixels, Floats]:
     if example.kind == "cutout":
         pixels = Sprite.of(example, 0).rgba  # learning needs it next, so it is decoded once for both
     else:
-        pixels = example.picture(lambda *size: 2 * copies.SIDE / min(size)).rgb
-    return copies.unrolled(pixels), overlap.colour_histogram(pixels)
+        pixels = example.picture(lambda *size: 2 * near_duplicates.SIDE / min(size)).rgb
+    return near_duplicates.unrolled(pixels), overlap.colour_histogram(pixels)
 
 
 def _source_name(example: Example) -> object:

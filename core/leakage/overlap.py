@@ -9,7 +9,7 @@ from itertools import compress, pairwise
 import cv2
 import numpy as np
 
-from foveate.core import cores
+from foveate.core import parallel
 from foveate.core.arrays import Floats, Indices, Pixels
 from foveate.core.examples import Example
 from foveate.core.leakage import registration
@@ -70,7 +70,7 @@ class OverlapGraph:
             if histograms[a] @ histograms[b] >= MIN_SIMILARITY
             and _share_labels(self._examples[a], self._examples[b])
         ]
-        with cores.parallel() as each:
+        with parallel.pool() as each:
             found = list(compress(likely, each(lambda pair: self._overlap(*pair), likely)))
         self.links = np.vstack([self.links, np.array(found, np.int64).reshape(-1, 2)])
         for a, b in found:

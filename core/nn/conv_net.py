@@ -16,7 +16,7 @@ from foveate.core.nn.graph import Graph, Value
 
 CONTEXT_AT = 2  # layers that come before the context
 HALF = 2
-MAX_GRAIN = 8
+MAX_STRIDE = 8
 
 Stage = tuple[int, Sequence[int]]
 """A number of channels, and the dilation of each 3×3 layer that has them."""
@@ -48,7 +48,7 @@ class ConvNet:
         if context := self.context:
             width = self.layers[CONTEXT_AT].inputs if len(self.layers) > CONTEXT_AT else 0
             shape = context.inputs, context.layers[0].stride, context.outputs
-            if shape != (width, HALF, width) or self.grain > MAX_GRAIN:
+            if shape != (width, HALF, width) or self.stride > MAX_STRIDE:
                 raise ValueError("the context does not fit the layers")
 
     @classmethod
@@ -77,14 +77,16 @@ class ConvNet:
         return self.layers[-1].outputs
 
     @cached_property
-    def grain(self) -> int:
+    def stride(self) -> int:
         """The rows and columns of the input must be multiples of this."""
-        return self.layers[0].stride * (self.context.grain if self.context else 1)
+        return self.layers[0].stride * (self.context.stride if self.context else 1)
 
     @property
-    def reach(self) -> int:
+    def receptive_field(self) -> int:
         """No output depends on an input that is more cells away than this."""
-        own = sum(layer.margin for layer in self.layers[1:]) + (self.context.reach if self.context else 0)
+        own = sum(layer.margin for layer in self.layers[1:]) + (
+            self.context.receptive_field if self.context else 0
+        )
         return self.layers[0].margin + self.layers[0].stride * (own + 1) - 1
 
     @property

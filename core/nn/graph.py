@@ -12,14 +12,14 @@ import onnxruntime
 from numpy.typing import DTypeLike, NDArray
 from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
-from foveate.core import cores
+from foveate.core import parallel
 
 OPSETS = {"": 21, "com.microsoft": 1}
 IR_VERSION = 10
 # A session keeps its working memory, which saves faulting it in again, except after an input of more bytes.
 LARGE_INPUT = 1_600_000
 SMALL_INPUT = 8000  # bytes that take less time to compute on than another thread takes to wake
-MOST_SPREAD = 4  # threads; a small graph's operators end before more have started
+MAX_SPREAD = 4  # threads; a small graph's operators end before more have started
 
 Value = str
 """The name of a tensor in a graph. Images in a graph are `(batch, channels, height, width)`."""
@@ -36,15 +36,15 @@ class Session:
         self._shrinking.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
 
     def __call__(self, *inputs: NDArray[Any]) -> list[NDArray[Any]]:
-        cores.checkpoint()
+        parallel.checkpoint()
         size = inputs[0].nbytes
-        session = self._spread if self._model and size > SMALL_INPUT and cores.alone() else self._session
+        session = self._spread if self._model and size > SMALL_INPUT and parallel.alone() else self._session
         options = self._shrinking if size > LARGE_INPUT else None
         return list(session.run(None, dict(zip(self._inputs, inputs, strict=True)), options))
 
     @cached_property
     def _spread(self) -> Any:
-        return _open(self._model, min(cores.available(), MOST_SPREAD))
+        return _open(self._model, min(parallel.core_count(), MAX_SPREAD))
 
 
 def _open(model: bytes, threads: int) -> Any:
@@ -99,7 +99,7 @@ class Graph:
             opset_imports=[helper.make_opsetid(*opset) for opset in OPSETS.items()],
             ir_version=IR_VERSION,
         )
-        return Session(model.SerializeToString(), threads or cores.available(), spread)
+        return Session(model.SerializeToString(), threads or parallel.core_count(), spread)
 
     def _constant(self, array: NDArray[Any]) -> Value:
         name = f"constant{len(self._constants)}"

@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from foveate.core.arrays import Floats
-from foveate.core.nn.losses import sigmoid
+from foveate.core.nn.activations import sigmoid
 
 EXTREME = 1e-5  # shares are kept this far from 0 and 1, where the logit is infinite
 PRIOR_WEIGHT = 2.0  # raising it needs more examples to move a calibration from where it starts
 ROUNDS = 500
-LEAST_SLOPE = 0.05
+MIN_SLOPE = 0.05
 
 Weight = Annotated[float, Field(ge=-100, le=100)]
 
@@ -31,12 +31,12 @@ class Calibration:
     salience: Weight = 1
     offset: Weight = 0
 
-    def apply(self, shares: Floats, salience: Floats) -> Floats:
-        return sigmoid(_evidence(shares, salience) @ self._weights)
+    def apply(self, probabilities: Floats, salience: Floats) -> Floats:
+        return sigmoid(_evidence(probabilities, salience) @ self._weights)
 
-    def fitted(self, shares: Floats, salience: Floats, right: NDArray[np.bool_]) -> "Calibration":
+    def fitted(self, probabilities: Floats, salience: Floats, right: NDArray[np.bool_]) -> "Calibration":
         """Moved toward the verdicts on held-out detections, by as much as their number warrants."""
-        evidence, weights = _evidence(shares, salience), self._weights
+        evidence, weights = _evidence(probabilities, salience), self._weights
         # A bound on the curvature in place of the curvature itself makes every step go downhill.
         inverse = np.linalg.inv(evidence.T @ evidence / 4 + PRIOR_WEIGHT * np.eye(len(weights)))
         for _ in range(ROUNDS):
@@ -44,7 +44,7 @@ class Calibration:
             weights = weights - inverse @ (evidence.T @ errors + PRIOR_WEIGHT * (weights - self._weights))
         slope, share, salient, offset = weights.tolist()
         # More evidence must never mean less confidence.
-        slope = max(slope, LEAST_SLOPE)
+        slope = max(slope, MIN_SLOPE)
         return Calibration(slope, max(share, -slope), max(salient, 0), offset)
 
     @property
@@ -52,8 +52,8 @@ class Calibration:
         return np.array([self.slope, self.share, self.salience, self.offset], np.float32)
 
 
-def _evidence(shares: Floats, salience: Floats) -> Floats:
-    odds = np.full((len(shares), 4), np.e, np.float32)
-    odds[:, 1], odds[:, 2] = shares.clip(EXTREME, 1 - EXTREME), np.maximum(salience, EXTREME)
+def _evidence(probabilities: Floats, salience: Floats) -> Floats:
+    odds = np.full((len(probabilities), 4), np.e, np.float32)
+    odds[:, 1], odds[:, 2] = probabilities.clip(EXTREME, 1 - EXTREME), np.maximum(salience, EXTREME)
     odds[:, 0] = odds[:, 1] / (1 - odds[:, 1])
     return np.log(odds)

@@ -8,13 +8,13 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.random import Generator
 
-from foveate.core import boxes, cores, prediction
+from foveate.core import boxes, parallel, prediction
 from foveate.core.arrays import Floats
 from foveate.core.detections import Windows
 from foveate.core.errors import TooLarge
 from foveate.core.examples import Example
 from foveate.core.progress import Progress
-from foveate.core.seams import Attention, Memory
+from foveate.core.protocols import Attention, Memory
 
 MAX_WINDOWS = 16_000  # of all photos together, which is about 80 MB. Each photo gives its most salient.
 
@@ -31,20 +31,20 @@ def candidates(
     photos = [example for example in examples if not example.labels]
     photos = [photos[i] for i in rng.permutation(len(photos))[:max_photos]]
     found = [np.zeros((0, memory.dimensions), np.float32)]
-    with cores.parallel() as each:
+    with parallel.pool() as each:
         count = MAX_WINDOWS // max(len(photos), 1)
         for done, beliefs in enumerate(
             each(lambda photo: _beliefs(photo, attention, memory, count), photos), 1
         ):
             found += beliefs
-            progress(done / len(photos), "looking for false alarms")
+            progress(done / len(photos), "mining hard negatives")
     return np.concatenate(found)
 
 
 def _beliefs(photo: Example, attention: Attention, memory: Memory, count: int) -> list[Floats]:
     """Of the most salient windows as detection sees them, and of the whole frame as classification does."""
     try:
-        picture = photo.picture(attention.detail)
+        picture = photo.picture(attention.decode_scale)
     except TooLarge:  # the model will refuse it, and so raise no alarm
         return []
     size = picture.rgb.shape[1::-1]

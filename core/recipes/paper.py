@@ -48,7 +48,7 @@ class PaperRecipe:
     )
     levels: Annotated[tuple[LevelPlan, ...], Field(min_length=1, max_length=MAX_LEVELS)] = (LevelPlan(),)
     neighbours: Neighbours = 2
-    most_folds: ClassVar[int] = 3
+    max_folds: ClassVar[int] = 3
 
     def __post_init__(self) -> None:
         require_tree([level.grid for level in self.levels])
@@ -93,9 +93,11 @@ class PaperRecipe:
         self, windows: Pixels, rng: np.random.Generator, progress: Progress = silent
     ) -> ParallelNetworks:
         """Each network learns alone, from the same windows."""
-        share = 1 / len(self.sensors)
+        fraction = 1 / len(self.sensors)
         networks = (
-            architecture.learn(sensor, self.levels, windows, rng, span(progress, i * share, (i + 1) * share))
+            architecture.learn(
+                sensor, self.levels, windows, rng, span(progress, i * fraction, (i + 1) * fraction)
+            )
             for i, sensor in enumerate(self.sensors)
         )
         return ParallelNetworks(tuple(networks))

@@ -14,7 +14,7 @@ from foveate.core.recipes.feature_cache import FeatureCache
 class Recipe(Protocol):
     """Its `repr` shows every setting, because a cache is keyed by it."""
 
-    most_folds: ClassVar[int]
+    max_folds: ClassVar[int]
     """How many times it may be run to score a small set."""
 
     def learn(

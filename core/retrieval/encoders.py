@@ -15,11 +15,11 @@ from foveate.core import boxes, model_file
 from foveate.core.arrays import Floats, Pixels
 from foveate.core.boxes import Boxes
 from foveate.core.errors import InvalidInput
-from foveate.core.fast.learned import LearnedAttention
+from foveate.core.fast.learned_attention import LearnedAttention
 from foveate.core.imaging import crops
 from foveate.core.imaging.images import Picture
 from foveate.core.progress import Progress, silent
-from foveate.core.retrieval import deep, spotting
+from foveate.core.retrieval import deep, regions
 from foveate.core.retrieval.htm import HtmDescriptor
 
 DETAIL_SIDE = 384
@@ -66,12 +66,12 @@ class Encoder:
     def dimensions(self) -> int:
         return sum(self.descriptor.dimensions)
 
-    def detail(self, width: int, height: int) -> float:
+    def decode_scale(self, width: int, height: int) -> float:
         """The share of an image's resolution that `describe` needs; a query for a region needs all of it."""
         return min(1, DETAIL_SIDE / min(width, height))
 
     def describe(self, picture: Picture) -> Description:
-        windows = spotting.spot(self.attention, picture)
+        windows = regions.propose(self.attention, picture)
         whole = np.pad(_unit(self.descriptor.of_whole(picture.rgb)), (0, self.descriptor.dimensions[1]))
         xyxy = np.vstack([boxes.as_boxes([0, 0, *picture.size]), windows])
         return Description(xyxy, np.vstack([whole, self.encode(picture, windows)]))

@@ -19,7 +19,7 @@ SIDE, OBJECT_SIDE = 128, 64
 NODE_STEP = 4
 PLANS = (Plan("edge", 6, 256, 128), Plan("colour", 4, 128, 96))
 NETWORK_WEIGHTS = (2.5, 1.0)  # beside the joint histogram, with 1; edge beliefs vary least between images
-RIVAL_SHARE = 0.7  # a centre is believed in only as far as it tops this share of the node's best match
+RIVAL_FRACTION = 0.7  # a centre is believed in only as far as it tops this share of the node's best match
 FAINT_MATCH = 0.3  # a node whose best match is weaker counts for less
 POWER = 0.3  # flattens the histograms, so that a large plain area does not drown the rest
 DIMENSIONS = 256
@@ -90,7 +90,7 @@ class HtmDescriptor:
             matches = graph.op("Reshape", matches, rows)
             best = graph.op("Relu", graph.op("ReduceMax", matches, np.array([1])))
             lead = graph.op(
-                "Relu", graph.op("Sub", matches, graph.op("Mul", best, np.array(RIVAL_SHARE, np.float32)))
+                "Relu", graph.op("Sub", matches, graph.op("Mul", best, np.array(RIVAL_FRACTION, np.float32)))
             )
             scale = graph.op(
                 "Add", graph.op("Reshape", best, np.array([-1, 1])), np.array(FAINT_MATCH, np.float32)

@@ -11,7 +11,7 @@ from foveate.core.arrays import Floats, Pixels
 from foveate.core.sensors.fields import Planes, flatten
 from foveate.core.sensors.spaces import grey
 
-WEAK_EDGE_SHARE = 0.4  # of the upper threshold; the customary ratio
+WEAK_EDGE_FRACTION = 0.4  # of the upper threshold; the customary ratio
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Canny:
 
     def planes(self, rgb: Pixels) -> Planes:
         smooth = cv2.GaussianBlur(grey(rgb), (0, 0), self.blur)
-        edges = cv2.Canny(smooth, WEAK_EDGE_SHARE * self.threshold, self.threshold, L2gradient=True)
+        edges = cv2.Canny(smooth, WEAK_EDGE_FRACTION * self.threshold, self.threshold, L2gradient=True)
         return (edges[..., None] > 0).astype(np.float32)
 
     def patterns(self, fields: Planes) -> Floats:

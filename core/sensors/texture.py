@@ -57,10 +57,15 @@ class Gld:
     def patterns(self, fields: Planes) -> Floats:
         if self.form == "patch":
             return flatten(fields) / np.float32(255)
-        shares = histogram(DIFFERENCE_BINS[fields[..., 0]], LEVELS)
+        fractions = histogram(DIFFERENCE_BINS[fields[..., 0]], LEVELS)
         if self.form == "histogram":
-            return shares
+            return fractions
         differences = flatten(fields) / 255
-        entropy = -(shares * np.log(np.maximum(shares, 1e-9))).sum(-1) / np.log(LEVELS)
-        statistics = [differences.mean(-1), np.sqrt((differences**2).mean(-1)), (shares**2).sum(-1), entropy]
+        entropy = -(fractions * np.log(np.maximum(fractions, 1e-9))).sum(-1) / np.log(LEVELS)
+        statistics = [
+            differences.mean(-1),
+            np.sqrt((differences**2).mean(-1)),
+            (fractions**2).sum(-1),
+            entropy,
+        ]
         return np.stack(statistics, -1, dtype=np.float32)

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.random import Generator
 
 from foveate.core.arrays import Pixels
-from foveate.core.chance import any_of
 from foveate.core.imaging.images import decode
+from foveate.core.sampling import any_of
 
 # The public-domain and CC0 photos inside scikit-image's wheel; the rest of its data would need a download.
 BUNDLED_PHOTOS = (
@@ -29,7 +29,7 @@ BUNDLED_PHOTOS = (
 # Its other photos, which no training sees. The workshop is listed thrice, as the only one with real clutter.
 HELD_OUT_PHOTOS = (*["motorcycle_left.png"] * 3, "cell.png", "moon.png", "retina.jpg")
 # Plain, clouds, photos and dead leaves. Thin parts are learned on the easy ones, and drown on the others.
-SHARES = 0.14, 0.32, 0.32, 0.22
+FRACTIONS = 0.14, 0.32, 0.32, 0.22
 
 
 def bundled_photos() -> list[Pixels]:
@@ -107,7 +107,7 @@ def dead_leaves(photos: Sequence[Pixels], side: int, rng: Generator) -> Pixels:
 def background(photos: Sequence[Pixels], side: int, rng: Generator) -> Pixels:
     """A square of any kind."""
     kinds = plain, clouds, partial(photo, photos), partial(dead_leaves, photos)
-    return kinds[rng.choice(len(kinds), p=SHARES)](side, rng)
+    return kinds[rng.choice(len(kinds), p=FRACTIONS)](side, rng)
 
 
 def fill(mask: Pixels, shape: tuple[Sequence[float], Sequence[float], float], *, oval: bool) -> None:

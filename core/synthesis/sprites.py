@@ -19,9 +19,9 @@ SPRITE_SIDE = 128
 VISIBLE = 16  # of 255: fainter pixels, such as a soft shadow's rim, are outside the box
 SHARPEST = 0.8  # a view is warped from the smallest copy that it still shrinks this much, or it would blur
 THUMBNAIL_SIDE = 16
-MOST_COMPARED = 1000
+MAX_COMPARED = 1000
 MIRROR_CLOSENESS = 0.6
-MOST_KEPT = 5000  # up to 330 MB
+MAX_KEPT = 5000  # up to 330 MB
 
 _kept: WeakKeyDictionary[Example, Pixels] = WeakKeyDictionary()
 """A training asks for each sprite several times. Its pixels are kept for as long as the example lives."""
@@ -40,7 +40,7 @@ class Sprite:
     def of(cls, example: Example, label_id: int) -> "Sprite":
         if (rgba := _kept.get(example)) is None:
             rgba = _decoded(example)
-            if len(_kept) < MOST_KEPT:
+            if len(_kept) < MAX_KEPT:
                 _kept[example] = rgba
         return cls(rgba, label_id, example.id)
 
@@ -87,7 +87,7 @@ def trimmed(rgba: Pixels) -> Pixels:
 
 def may_mirror(objects: Sequence[tuple[Pixels, int]], rng: Generator) -> bool:
     """False if the mirror images of some label look like another label, as with arrows, `b` and `d`."""
-    chosen = [objects[i] for i in rng.permutation(len(objects))[:MOST_COMPARED]]
+    chosen = [objects[i] for i in rng.permutation(len(objects))[:MAX_COMPARED]]
     labels = np.array([label for _, label in chosen])
     if len(set(labels)) < 2:
         return True

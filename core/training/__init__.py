@@ -11,12 +11,12 @@ from foveate.core.model import Model
 from foveate.core.presets import AUTO, PRESET_NAMES, PRESETS
 from foveate.core.progress import Progress, silent, span
 from foveate.core.recipes.protocol import Recipe
-from foveate.core.training import trial
-from foveate.core.training.training_cache import Cache
-from foveate.core.training.trial import Syllabus, Trial
+from foveate.core.training import cross_validation
+from foveate.core.training.cache import Cache
+from foveate.core.training.cross_validation import CrossValidation, TrainingSet
 
 GOOD_ENOUGH = 0.95  # the held-out AP50 from which `auto` tries no slower preset
-TRIALS = 0.03, 0.8  # their part of the progress; the final fit follows
+VALIDATION = 0.03, 0.8  # their part of the progress; the final fit follows
 TESTING = 0.97  # the progress at which the test split is scored
 
 
@@ -39,19 +39,19 @@ def train(
     labels = tuple(sorted({label for example in examples for label in example.labels}))
     if not labels:
         raise InvalidInput("There is no labelled object to learn from. Add examples with a label.")
-    progress(0, "holding out")
-    syllabus = Syllabus(examples, labels, Grouping.of(examples), seed)
+    progress(0, "splitting the examples")
+    training_set = TrainingSet(examples, labels, Grouping.of(examples), seed)
     caches = {name: Cache(cache, name, recipe, seed, fresh) for name, recipe in recipes.items()}
-    trials, missed = _try(recipes, syllabus, caches, span(progress, *TRIALS))
-    name, reason = _choose({name: each.evaluation for name, each in trials.items()})
-    detector = trials[name].finish(syllabus, span(progress, TRIALS[1], TESTING))
-    for each_name, each in trials.items():
-        caches[each_name].save(each.attempts, each.features, examples)
-    reason, scores = reason + missed if preset == "auto" else "It was asked for.", trials[name].evaluation
-    if len(syllabus.test):
-        scores = trial.score_on_test(detector, syllabus, span(progress, TESTING, 1))
+    runs, missed = _try(recipes, training_set, caches, span(progress, *VALIDATION))
+    name, reason = _choose({name: each.evaluation for name, each in runs.items()})
+    detector = runs[name].finish(training_set, span(progress, VALIDATION[1], TESTING))
+    for each_name, each in runs.items():
+        caches[each_name].save(each.checkpoints, each.features, examples)
+    reason, scores = reason + missed if preset == "auto" else "It was asked for.", runs[name].evaluation
+    if len(training_set.test):
+        scores = cross_validation.score_on_test(detector, training_set, span(progress, TESTING, 1))
         reason += " The scores are those of the test split, on which nothing was learned or chosen."
-    if dropped := sum(example.split == "test" for example in examples) - len(syllabus.test):
+    if dropped := sum(example.split == "test" for example in examples) - len(training_set.test):
         scores = scores.noting(
             f"Not scored, because training needed or saw them: {dropped} of the test images."
         )
@@ -67,22 +67,22 @@ def _recipes(preset: str | Recipe) -> Mapping[str, Recipe]:
 
 
 def _try(
-    recipes: Mapping[str, Recipe], syllabus: Syllabus, caches: Mapping[str, Cache], progress: Progress
-) -> tuple[dict[str, Trial], str]:
+    recipes: Mapping[str, Recipe], training_set: TrainingSet, caches: Mapping[str, Cache], progress: Progress
+) -> tuple[dict[str, CrossValidation], str]:
     """Each recipe in turn until one is good enough, and a sentence on any that could not be had."""
-    trials: dict[str, Trial] = {}
+    runs: dict[str, CrossValidation] = {}
     for n, (name, recipe) in enumerate(recipes.items()):
         part = span(progress, (n / len(recipes)) ** 2, ((n + 1) / len(recipes)) ** 2)  # later ones are slower
         try:
-            trials[name] = trial.run(recipe, syllabus, caches[name], part)
+            runs[name] = cross_validation.run(recipe, training_set, caches[name], part)
         except Unavailable as error:
-            if not trials:
+            if not runs:
                 raise
-            return trials, f" `{name}` could not be tried. {error}"
-        scores = trials[name].evaluation
+            return runs, f" `{name}` could not be tried. {error}"
+        scores = runs[name].evaluation
         if scores.conclusive and (scores.ap50 or 0) >= GOOD_ENOUGH:
             break
-    return trials, ""
+    return runs, ""
 
 
 def _choose(scores: Mapping[str, Evaluation]) -> tuple[str, str]:

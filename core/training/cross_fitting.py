@@ -7,39 +7,41 @@ import numpy as np
 
 from foveate.core import evaluation
 from foveate.core.arrays import Indices
-from foveate.core.detector import Detector, Sighting
+from foveate.core.detector import Detector, RawPredictions
 from foveate.core.evaluation import matching
 from foveate.core.examples import Example
 
 FOLDS = 5
 
 
-def calibrated(detector: Detector, examples: Sequence[Example], answers: Sequence[Sighting]) -> Detector:
+def calibrated(
+    detector: Detector, examples: Sequence[Example], predictions: Sequence[RawPredictions]
+) -> Detector:
     """With the calibration that fits its answers, and the threshold that is then best."""
-    if not (detector.calibration and answers):
+    if not (detector.calibration and predictions):
         return detector
-    shares, salience, right = [], [], []
-    for example, answer in zip(examples, answers, strict=True):
-        hit = matching.match(detector.detections(answer), example.xyxy, example.labels) >= 0
-        counted = hit | ~matching.in_crowd(answer.xyxy, example.crowds)
-        shares.append(answer.shares.max(1)[counted])
-        salience.append(answer.salience[counted])
+    probabilities, salience, right = [], [], []
+    for example, raw in zip(examples, predictions, strict=True):
+        hit = matching.match(detector.detections(raw), example.xyxy, example.labels) >= 0
+        counted = hit | ~matching.in_crowd(raw.xyxy, example.crowds)
+        probabilities.append(raw.probabilities.max(1)[counted])
+        salience.append(raw.salience[counted])
         right.append(hit[counted])
     fitted = detector.calibration.fitted(
-        np.concatenate(shares), np.concatenate(salience), np.concatenate(right)
+        np.concatenate(probabilities), np.concatenate(salience), np.concatenate(right)
     )
     detector = replace(detector, calibration=fitted)
-    found = [detector.detections(answer) for answer in answers]
+    found = [detector.detections(raw) for raw in predictions]
     return replace(detector, threshold=evaluation.best_threshold(examples, found, detector.threshold))
 
 
 def cross_fitted(
-    detector: Detector, examples: Sequence[Example], answers: Sequence[Sighting], groups: Indices
+    detector: Detector, examples: Sequence[Example], predictions: Sequence[RawPredictions], groups: Indices
 ) -> list[Detector]:
     """For each example, the detector as `calibrated` on the examples of other groups only."""
     folds = (np.unique(groups, return_inverse=True)[1] % FOLDS).tolist()
     fitted = {}
     for fold in set(folds):
         others = [i for i, each in enumerate(folds) if each != fold]
-        fitted[fold] = calibrated(detector, [examples[i] for i in others], [answers[i] for i in others])
+        fitted[fold] = calibrated(detector, [examples[i] for i in others], [predictions[i] for i in others])
     return [fitted[fold] for fold in folds]

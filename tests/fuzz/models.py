@@ -19,7 +19,7 @@ from tests import pictures
 from tests.fuzz import tiny_models
 from tests.fuzz.documents import ODD_VALUES, copied, places
 
-MOST_EDITS = 4  # with more, hardly a file loads
+MAX_EDITS = 4  # with more, hardly a file loads
 LENGTHS = 0, 1, 2, 3, 4, 5, 8, 9, 16, 17, 64
 TYPES = np.float32, np.float16, np.uint8, np.int64, np.float64, np.int8
 SCENE = Picture.of(pictures.scene(np.random.default_rng(0), ["disc"], (64, 48), side=40).rgb)
@@ -43,7 +43,7 @@ def edited_model(data):
     if not data:
         return
     document = copied(documents()[data[0] % len(documents())])
-    for edit, high, low, choice in zip(*[iter(data[1 : 1 + 4 * MOST_EDITS])] * 4, strict=False):
+    for edit, high, low, choice in zip(*[iter(data[1 : 1 + 4 * MAX_EDITS])] * 4, strict=False):
         change, kinds = EDITS[edit % len(EDITS)]
         if found := [(holder, key) for holder, key in places(document) if isinstance(holder[key], kinds)]:
             change(*found[(high * 256 + low) % len(found)], choice, document)
@@ -60,7 +60,7 @@ def assert_works(model):
     json.dumps(described, allow_nan=False, ensure_ascii=False).encode()
     assert len(set(detector.labels)) == len(detector.labels)
     with tiny_models.blank_networks(), np.errstate(all="ignore"):
-        assert 0 < detector.detail(*SCENE.size) <= 1
+        assert 0 < detector.decode_scale(*SCENE.size) <= 1
         found, whole = detector.detect(SCENE, 0), detector.classify(SCENE)
     assert np.isfinite(found.xyxy).all()
     for confidence in (found.confidence, whole):

@@ -8,17 +8,17 @@ import numpy as np
 from foveate.core.attention.saliency import Saliency
 from foveate.core.classifiers.kernel import KernelClassifier
 from foveate.core.common import DetrSensor, QueryAttention, QueryClassifier, QueryMemory
-from foveate.core.deep import consensus, dinov2, patches
-from foveate.core.deep.levels import Levels
+from foveate.core.deep import dinov2, fcos, patch_attention
+from foveate.core.deep.grid_pyramid import GridPyramid
+from foveate.core.deep.patch_attention import PatchAttention
 from foveate.core.deep.patch_memory import PatchMemory, TokenMemory
-from foveate.core.deep.patches import PatchAttention
 from foveate.core.detector import Detector
 from foveate.core.evaluation import Confusion, Evaluation, Mistake, Scores
-from foveate.core.fast import fixation, votes, whitened
-from foveate.core.fast.figure_memory import FigureMemory
-from foveate.core.fast.learned import LearnedAttention
+from foveate.core.fast import centernet, refinement, whitened
+from foveate.core.fast.foreground_memory import ForegroundMemory
+from foveate.core.fast.global_memory import GlobalMemory
+from foveate.core.fast.learned_attention import LearnedAttention
 from foveate.core.fast.pyramid import Pyramid
-from foveate.core.fast.view_memory import ViewMemory
 from foveate.core.fast.whitened import Plan
 from foveate.core.htm.architecture import LevelPlan, learn_node
 from foveate.core.htm.network import Level, Network, sense
@@ -26,7 +26,7 @@ from foveate.core.htm.parallel import ParallelNetworks
 from foveate.core.model import Model
 from foveate.core.nn.conv_net import ConvNet
 from foveate.core.postprocess.calibration import Calibration
-from foveate.core.postprocess.suppression import Suppression
+from foveate.core.postprocess.nms import Nms
 from foveate.core.pretrained import detr
 from foveate.core.pretrained import dinov2 as network
 from foveate.core.recipes.paper import PaperRecipe
@@ -73,13 +73,13 @@ def _common():
 def _fast(windows, rng):
     networks = whitened.learn([Plan("edge", 4, 3, 2), Plan("colour", 4, 2, 2)], windows, rng)
     depth = whitened.depth(networks)
-    glance = ConvNet.new(depth, 2, [1], votes.CHANNELS, rng, coarser=[(2, [])])
-    glance.layers[-1].bias[: len(votes.PRIOR)] = votes.PRIOR
-    glance.layers[-1].bias[votes.CENTRE] = 1  # so that there are windows to name
+    glance = ConvNet.new(depth, 2, [1], centernet.CHANNELS, rng, coarser=[(2, [])])
+    glance.layers[-1].bias[: len(centernet.PRIOR)] = centernet.PRIOR
+    glance.layers[-1].bias[centernet.CENTRE] = 1  # so that there are windows to name
     attention = LearnedAttention(networks, glance, Pyramid(0.75, 1))
     for memory in (
-        FigureMemory(networks, ConvNet.new(depth, 2, [1], fixation.CHANNELS, rng)),
-        ViewMemory(networks),
+        ForegroundMemory(networks, ConvNet.new(depth, 2, [1], refinement.CHANNELS, rng)),
+        GlobalMemory(networks),
     ):
         yield _with_kernel(attention, memory, rng)
 
@@ -105,7 +105,9 @@ def _paper(windows, rng):
 def _deep(rng):
     projection = np.eye(dinov2.DEPTH, dinov2.DIMENSIONS, dtype=np.float16)
     sensor = dinov2.Dinov2Sensor(np.zeros(dinov2.DEPTH, np.float32), projection)
-    attention = PatchAttention(sensor, ConvNet.new(patches.INPUTS, 2, [], consensus.CHANNELS, rng), Levels(9))
+    attention = PatchAttention(
+        sensor, ConvNet.new(patch_attention.INPUTS, 2, [], fcos.CHANNELS, rng), GridPyramid(9)
+    )
     for memory in (PatchMemory(sensor, projection[:2]), TokenMemory()):
         yield _with_kernel(attention, memory, rng)
 
@@ -120,4 +122,4 @@ def _with_kernel(attention, memory, rng):
         drawn(np.float16, 3, 2),
         drawn(np.float32, 3, len(LABELS) + 1),
     )
-    return Detector(LABELS, attention, memory, classifier, 0.5, Calibration(), Suppression())
+    return Detector(LABELS, attention, memory, classifier, 0.5, Calibration(), Nms())

@@ -22,7 +22,7 @@ MODELS = [
 def test_a_stored_model_answers_as_it_did(path):
     detector = model_file.load(path.read_bytes()).detector
     found = detector.detect(
-        images.decode(path.with_name("scene.jpg").read_bytes(), detail=detector.detail), 0.1
+        images.decode(path.with_name("scene.jpg").read_bytes(), decode_scale=detector.decode_scale), 0.1
     )
     found = found[np.argsort(found.xyxy[:, 0], kind="stable")]
     then = json.loads(path.with_suffix(".json").read_text())

@@ -14,7 +14,7 @@ from foveate.core.examples import Split
 
 NAME_LISTS = ("classes.txt", "labels.txt", "class_names.txt", ".names", ".labels")
 MAX_YAML_BYTES = 2**20  # the parser takes seconds for a megabyte
-NOT_A_SHARE = 2  # tools let a box stick out a little; past this, the numbers are pixels
+NOT_NORMALISED = 2  # tools let a box stick out a little; past this, the numbers are pixels
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def _record(
         values = values[: len(values) // 2 * 2]  # an odd one at the end is a confidence
         if (label := about.names.get(f"{index:.0f}") if about else f"{index:.0f}") is None:
             reading.lose(record, place, f"{about and about.file} has no name for class {index:g}.")
-        elif any(abs(value) > NOT_A_SHARE for value in values):
+        elif any(abs(value) > NOT_NORMALISED for value in values):
             reading.lose(record, place, "its coordinates are not shares of the image, from 0 to 1.")
         elif len(values) == 4:
             x, y, width, height = values

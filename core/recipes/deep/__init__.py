@@ -6,26 +6,26 @@ from typing import ClassVar
 
 from numpy.random import Generator
 
-from foveate.core import cores
+from foveate.core import parallel
 from foveate.core.classifiers import kernel
-from foveate.core.deep import patches
-from foveate.core.deep.patches import PatchAttention
+from foveate.core.deep import patch_attention
+from foveate.core.deep.patch_attention import PatchAttention
 from foveate.core.deep.proposals import Proposer
 from foveate.core.detector import Detector
 from foveate.core.examples import Example
 from foveate.core.postprocess.calibration import Calibration
-from foveate.core.postprocess.suppression import Suppression
+from foveate.core.postprocess.nms import Nms
 from foveate.core.pretrained.weights import DINOV2
 from foveate.core.progress import Progress, silent, span
 from foveate.core.recipes import hard_negatives
-from foveate.core.recipes.deep import deep_finding, deep_naming, deep_scenes
-from foveate.core.recipes.deep.deep_views import View, Viewer
+from foveate.core.recipes.deep import classification, localisation, scenes
+from foveate.core.recipes.deep.crop_sampler import Crop, CropSampler
 from foveate.core.recipes.feature_cache import FeatureCache
 
 # How many cells DINOv2 looks at in all: a few objects need few, and many labels need many.
-LEAST_CELLS, CELLS_AN_OBJECT, USUAL_CELLS, CELLS_A_LABEL, MOST_CELLS = 15_000, 2500, 100_000, 4000, 400_000
-WHOLE_IMAGE_SHARE = 0.2  # of those, when images are labelled as a whole and finding matters less
-NEGATIVES_SHARE = 0.1  # of those, for photos without objects beside cut-outs
+MIN_CELLS, CELLS_PER_OBJECT, USUAL_CELLS, CELLS_PER_LABEL, MAX_CELLS = 15_000, 2500, 100_000, 4000, 400_000
+WHOLE_IMAGE_FRACTION = 0.2  # of those, when images are labelled as a whole and finding matters less
+NEGATIVES_FRACTION = 0.1  # of those, for photos without objects beside cut-outs
 MAX_MINED_PHOTOS = 200  # without objects; searching one takes as long as a request
 
 # A window is sure only if attention is too. Held-out examples correct this.
@@ -37,7 +37,7 @@ class DeepRecipe:
     """`effort` scales how much DINOv2 looks at, and with that the time that training takes."""
 
     effort: float = 1
-    most_folds: ClassVar[int] = 2
+    max_folds: ClassVar[int] = 2
 
     def learn(
         self,
@@ -52,32 +52,37 @@ class DeepRecipe:
         features = features or FeatureCache()
         before = start.attention if start and isinstance(start.attention, PatchAttention) else None
         had_proposer = bool(before.proposer) if before else None
-        proposes = deep_finding.proposals_pay(examples, had_proposer, features, span(progress, 0.02, 0.1))
+        proposes = localisation.proposals_help(examples, had_proposer, features, span(progress, 0.02, 0.1))
 
         objects = sum(len(example.labels) for example in examples)
         mostly_whole = 2 * sum(example.kind == "window" for example in examples) > objects
-        most = min(max(USUAL_CELLS, CELLS_A_LABEL * len(labels)), MOST_CELLS)
-        cells = min(LEAST_CELLS + CELLS_AN_OBJECT * objects, most) * self.effort
-        viewer = Viewer.of(examples, labels, features, rng)
-        cells *= WHOLE_IMAGE_SHARE if mostly_whole else 1
-        views = _views(viewer, examples, cells, rng, span(progress, 0.1, 0.75))
+        most = min(max(USUAL_CELLS, CELLS_PER_LABEL * len(labels)), MAX_CELLS)
+        cells = min(MIN_CELLS + CELLS_PER_OBJECT * objects, most) * self.effort
+        sampler = CropSampler.of(examples, labels, features, rng)
+        cells *= WHOLE_IMAGE_FRACTION if mostly_whole else 1
+        crops = _crops(sampler, examples, cells, rng, span(progress, 0.1, 0.75))
 
-        sensor = before.sensor if before else deep_finding.sensor(views, rng)
-        with cores.parallel() as each:
-            inputs = list(each(lambda view: patches.with_likeness(sensor.reduce(view.tokens)), views))
-        net = deep_finding.voting_net(
-            views, inputs, before.net if before else None, rng, span(progress, 0.75, 0.9)
+        sensor = before.sensor if before else localisation.sensor(crops, rng)
+        with parallel.pool() as each:
+            inputs = list(
+                each(lambda crop: patch_attention.with_self_similarity(sensor.reduce(crop.tokens)), crops)
+            )
+        net = localisation.train_box_head(
+            crops, inputs, before.net if before else None, rng, span(progress, 0.75, 0.9)
         )
-        attention = PatchAttention(sensor, net, viewer.levels, Proposer() if proposes else None)
+        attention = PatchAttention(sensor, net, sampler.levels, Proposer() if proposes else None)
 
         progress(0.9, "fitting the classifier")
         if mostly_whole:
             seen, calibration = (
-                deep_naming.of_wholes(examples, viewer, rng, span(progress, 0.9, 0.95)),
+                classification.of_wholes(examples, sampler, rng, span(progress, 0.9, 0.95)),
                 Calibration(),
             )
         else:
-            seen, calibration = deep_naming.of_views(attention, views, inputs, len(labels), rng), CALIBRATION
+            seen, calibration = (
+                classification.of_crops(attention, crops, inputs, len(labels), rng),
+                CALIBRATION,
+            )
         negatives = hard_negatives.candidates(
             examples, attention, seen.memory, MAX_MINED_PHOTOS, rng, span(progress, 0.95, 1)
         )
@@ -85,19 +90,21 @@ class DeepRecipe:
         return Detector(labels, attention, seen.memory, classifier, 0.5, calibration, _suppression(examples))
 
 
-def _views(
-    viewer: Viewer, examples: Sequence[Example], cells: float, rng: Generator, progress: Progress
-) -> list[View]:
+def _crops(
+    sampler: CropSampler, examples: Sequence[Example], cells: float, rng: Generator, progress: Progress
+) -> list[Crop]:
     photos = [example for example in examples if example.kind == "photo"]
     singles = [example for example in examples if example.kind != "photo"]
     if not singles:
-        return viewer.of_photos(photos, cells, rng, progress)
-    share = 0.5 if any(photo.labels for photo in photos) else NEGATIVES_SHARE * bool(photos)
-    views = viewer.of_photos(photos, share * cells, rng, span(progress, 0, share)) if photos else []
-    return views + deep_scenes.of_singles(viewer, singles, (1 - share) * cells, rng, span(progress, share, 1))
+        return sampler.of_photos(photos, cells, rng, progress)
+    fraction = 0.5 if any(photo.labels for photo in photos) else NEGATIVES_FRACTION * bool(photos)
+    crops = sampler.of_photos(photos, fraction * cells, rng, span(progress, 0, fraction)) if photos else []
+    return crops + scenes.of_singles(
+        sampler, singles, (1 - fraction) * cells, rng, span(progress, fraction, 1)
+    )
 
 
-def _suppression(examples: Sequence[Example]) -> Suppression:
+def _suppression(examples: Sequence[Example]) -> Nms:
     """If the examples' boxes lie inside each other at all, attention's discount alone judges such boxes."""
-    suppression = Suppression.for_examples(examples)
-    return replace(suppression, inside=1) if suppression.inside > Suppression.inside else suppression
+    suppression = Nms.for_examples(examples)
+    return replace(suppression, inside=1) if suppression.inside > Nms.inside else suppression

@@ -9,7 +9,7 @@ from PIL import Image
 from benchmarks.service.processes import wait_for
 from foveate.app.api import links
 from foveate.app.services import detection
-from foveate.core import cores
+from foveate.core import parallel
 from tests import pictures
 from tests.service import SCENE, album, assert_tidy, dataset, photo, refused
 
@@ -124,7 +124,7 @@ def gate(monkeypatch):
     """Holds every detection on its core until it is set, and lists those that got there."""
     gate, plain = threading.Event(), detection.detect
     gate.entered = []
-    monkeypatch.setattr(cores, "available", lambda: 2)
+    monkeypatch.setattr(parallel, "core_count", lambda: 2)
     monkeypatch.setattr(
         detection, "detect", lambda *given: (gate.entered.append(1), gate.wait(60), plain(*given))[2]
     )

@@ -16,7 +16,7 @@ from foveate.app.main import create_app
 from foveate.app.services import detection
 from foveate.app.services.pictures import Decoder
 from foveate.app.settings import Settings
-from foveate.core import cores
+from foveate.core import parallel
 from tests import pictures
 from tests.service import SCENE
 
@@ -33,7 +33,7 @@ class Held:
         self.started.append(1)
         try:
             while not self.release.wait(0.005):
-                cores.checkpoint()
+                parallel.checkpoint()
         finally:
             self.ended.append(1)
 

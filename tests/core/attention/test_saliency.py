@@ -99,9 +99,9 @@ def test_nearly_every_object_gets_one_window(ground):
 
 @pytest.mark.parametrize("shape", [(1, 1), (8, 10_000), (10_000, 8), (300, 300)])
 def test_a_blank_image_of_any_shape_has_no_windows(shape):
-    gaze = Saliency().gaze(Picture.of(np.full((*shape, 3), 90, np.uint8)))
-    assert gaze.windows.xyxy.shape == (0, 4)
-    assert all(np.isfinite(values).all() for values in gaze.maps.values())
+    attention_maps = Saliency().attention_maps(Picture.of(np.full((*shape, 3), 90, np.uint8)))
+    assert attention_maps.windows.xyxy.shape == (0, 4)
+    assert all(np.isfinite(values).all() for values in attention_maps.maps.values())
 
 
 def test_an_object_in_12_megapixels_is_found_in_less_memory_than_twice_the_image():

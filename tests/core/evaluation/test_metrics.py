@@ -15,8 +15,10 @@ def test_the_interval_nearly_always_holds_the_true_recall(photos, objects, sprea
     """Each photo has a difficulty of its own, so its objects are not independent."""
     rng, groups, intervals = np.random.default_rng(0), np.arange(photos).repeat(objects), []
     for _ in range(150):
-        chances = rng.beta(0.8 * spread, 0.2 * spread, photos)[groups]
-        intervals.append(metrics.scores([tally(rng.random(len(groups)) < chances, groups)]).recall_interval)
+        probabilities = rng.beta(0.8 * spread, 0.2 * spread, photos)[groups]
+        intervals.append(
+            metrics.scores([tally(rng.random(len(groups)) < probabilities, groups)]).recall_interval
+        )
     low, high = np.transpose(intervals)
     assert ((low <= 0.8) & (high >= 0.8)).mean() >= 0.9
     assert np.median(high - low) < 0.6

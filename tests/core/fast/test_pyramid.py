@@ -5,21 +5,21 @@ import pytest
 
 from foveate.core import boxes, examples
 from foveate.core.errors import TooLarge
-from foveate.core.fast.pyramid import LARGEST, MAX_ENLARGED_PIXELS, SMALLEST, TYPICAL, Pyramid
+from foveate.core.fast.pyramid import MAX_ENLARGED_PIXELS, MAX_SIZE, MIN_SIZE, TYPICAL_SIZE, Pyramid
 
 
 @pytest.mark.parametrize("size", [(160, 160), (512, 512), (1920, 1080), (4000, 3000), (10_000, 8)])
 def test_every_size_from_a_small_object_to_the_frame_has_a_level(size):
     scales = np.array(Pyramid().scales(*size))
     for side in np.geomspace(44, max(size), 50):
-        assert ((side * scales >= SMALLEST - 1e-6) & (side * scales <= LARGEST)).any()
+        assert ((side * scales >= MIN_SIZE - 1e-6) & (side * scales <= MAX_SIZE)).any()
 
 
 def test_the_examples_objects_are_typical_at_their_own_size_and_at_their_share_of_the_frame():
     photo = examples.in_memory(np.zeros((600, 1000, 3), np.uint8), boxes.as_boxes([0, 0, 30, 20]), ["screw"])
     pyramid = Pyramid.for_examples([photo])
-    assert 30 * pyramid.scales(4000, 3000)[0] == pytest.approx(TYPICAL)
-    assert 15 * pyramid.scales(500, 300)[0] == pytest.approx(TYPICAL)
+    assert 30 * pyramid.scales(4000, 3000)[0] == pytest.approx(TYPICAL_SIZE)
+    assert 15 * pyramid.scales(500, 300)[0] == pytest.approx(TYPICAL_SIZE)
 
 
 def pyramid_for(size, side):
@@ -37,7 +37,7 @@ def test_an_image_is_refused_or_else_its_objects_are_in_range_within_the_limit(s
             pyramid.require_fit(width, height)
             scale = pyramid.scales(width, height)[0]
             assert scale <= 1 or width * height * scale**2 <= MAX_ENLARGED_PIXELS * 1.001
-            assert side * scale >= SMALLEST
+            assert side * scale >= MIN_SIZE
 
 
 def test_a_model_of_14_pixel_dots_takes_12_megapixels_and_refuses_48():

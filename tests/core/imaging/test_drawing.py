@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from foveate.core import boxes
-from foveate.core.detections import Detections, Gaze, Windows
+from foveate.core.detections import AttentionMaps, Detections, Windows
 from foveate.core.imaging import drawing
 from foveate.core.imaging.images import Picture
 
@@ -32,8 +32,8 @@ def test_odd_sizes_can_be_drawn(shape):
 def test_a_gaze_has_a_panel_for_each_map_and_one_for_the_windows():
     points = np.array([[50, 30]], np.float32)
     windows = Windows(boxes.as_boxes([10, 20, 90, 45]), np.ones(1, np.float32))
-    gaze = Gaze({"contrast": np.ones((4, 8), np.float32)}, points, points, windows)
-    sheet = drawing.draw_gaze(Picture.of(np.zeros((64, 128, 3), np.uint8)), gaze)
+    attention_maps = AttentionMaps({"contrast": np.ones((4, 8), np.float32)}, points, points, windows)
+    sheet = drawing.draw_attention_maps(Picture.of(np.zeros((64, 128, 3), np.uint8)), attention_maps)
     assert sheet.shape == (256, 1028, 3)
     assert tuple(sheet[120, 516 + 200]) == drawing.MAXIMUM
     assert tuple(sheet[120, 516 + 40]) == drawing.WINDOW

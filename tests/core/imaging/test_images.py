@@ -91,7 +91,7 @@ def test_a_colour_profile_is_obeyed(format):
 def test_colour_under_transparency_has_no_effect(share):
     clean = pictures.cutout("star", np.random.default_rng(0))
     dirty = np.where(clean[..., 3:] == 0, np.array([9, 250, 99, 0], np.uint8), clean)
-    a, b = (images.decode(pictures.png(pixels), detail=lambda *_: share) for pixels in (clean, dirty))
+    a, b = (images.decode(pictures.png(pixels), decode_scale=lambda *_: share) for pixels in (clean, dirty))
     assert np.array_equal(a.rgb, b.rgb)
     assert not a.rgb[a.alpha == 0].any()
 
@@ -152,7 +152,9 @@ def test_the_pixel_limit_is_read_from_the_header():
 @pytest.mark.parametrize(("share", "width"), [(2, 160), (0.51, 160), (0.5, 80), (0.25, 40), (0.125, 20)])
 def test_detail_reduces_but_never_below_what_is_asked(format, share, width):
     asked = []
-    picture = images.decode(with_orientation(6, format), detail=lambda *size: asked.append(size) or share)
+    picture = images.decode(
+        with_orientation(6, format), decode_scale=lambda *size: asked.append(size) or share
+    )
     assert (asked, picture.size, picture.rgb.shape[1]) == ([(160, 96)], (160, 96), width)
     assert gap(picture.rgb, images.resize(RGB, picture.rgb.shape[1::-1])) < 8
 
@@ -160,7 +162,7 @@ def test_detail_reduces_but_never_below_what_is_asked(format, share, width):
 @pytest.mark.parametrize("format", ["JPEG", "PNG"])
 @pytest.mark.parametrize("size", [(1, 1), (10_000, 8)])
 def test_odd_sizes_decode(format, size):
-    picture = images.decode(saved(Image.new("RGB", size), format), detail=lambda *_: 0.001)
+    picture = images.decode(saved(Image.new("RGB", size), format), decode_scale=lambda *_: 0.001)
     assert picture.size == size
     assert picture.rgb.size
 
@@ -192,14 +194,14 @@ def test_a_video_is_named_as_one(tmp_path, name, codec):
 @pytest.mark.parametrize("format", ["JPEG", "PNG"])
 def test_a_fault_in_the_caller_is_not_blamed_on_the_file(format):
     with pytest.raises(KeyError):
-        images.decode(saved(RGB, format), detail=lambda *_: {}["fault"])
+        images.decode(saved(RGB, format), decode_scale=lambda *_: {}["fault"])
 
 
 @pytest.mark.parametrize("wanted", [1, 0.6, 0.3, 0.2, 0.05])
 @pytest.mark.parametrize(("rows", "columns"), [(91, 157), (90, 158)])
 def test_files_and_pixels_are_reduced_alike(wanted, rows, columns, monkeypatch):
     def decoded(data):
-        return images.decode(data, detail=lambda *_: wanted).rgb
+        return images.decode(data, decode_scale=lambda *_: wanted).rgb
 
     jpeg = saved(RGB[:rows, :columns], "JPEG", subsampling=0, quality=95)
     whole = images.decode(jpeg)

@@ -3,8 +3,8 @@ import pytest
 
 from foveate.core.nn.conv import Conv
 from foveate.core.nn.conv_net import ConvNet
-from foveate.core.nn.descent import descend, standardising
 from foveate.core.nn.graph import Graph
+from foveate.core.nn.optimiser import standardising, train
 from foveate.core.progress import silent
 
 
@@ -46,7 +46,7 @@ def test_nothing_beyond_its_reach_changes_an_output():
         poked = maps.copy()
         poked[:, :, column] += 50
         changed = np.flatnonzero((net.forward(poked)[0] != net.forward(maps)[0]).any((0, 1, 3)))
-        assert net.reach / 2 < np.abs(changed - column).max() <= net.reach
+        assert net.receptive_field / 2 < np.abs(changed - column).max() <= net.receptive_field
 
 
 def test_standardising_folds_a_change_of_inputs_into_the_first_layer():
@@ -61,12 +61,12 @@ def test_descent_learns_a_rule_that_needs_the_neighbours_and_repeats_with_its_se
     def rule(maps):
         return np.abs(maps - np.roll(maps, 1, axis=2))[:, :, 1:]
 
-    def lesson(rng):
+    def batch(rng):
         maps = rng.standard_normal((4, 6, 6, 1), np.float32)
         return maps, lambda outputs: np.pad(outputs[:, :, 1:] - rule(maps), [(0, 0), (0, 0), (1, 0), (0, 0)])
 
     start = ConvNet.new(1, 8, (1,), 1, np.random.default_rng(0))
-    net, again = (descend(start, lesson, 150, 0.1, np.random.default_rng(1), silent, "") for _ in range(2))
+    net, again = (train(start, batch, 150, 0.1, np.random.default_rng(1), silent, "") for _ in range(2))
     maps = np.random.default_rng(2).standard_normal((8, 6, 6, 1), np.float32)
     assert np.abs(net.forward(maps)[0][:, :, 1:] - rule(maps)).mean() < 0.2 * rule(maps).mean()
     np.testing.assert_array_equal(net.forward(maps)[0], again.forward(maps)[0])

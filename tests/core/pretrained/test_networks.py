@@ -41,9 +41,9 @@ def test_dinov2_takes_any_grid(rows, columns):
 
 def test_detr_boxes_the_cup_the_spoon_and_the_table_as_the_reference_does():
     queries = detr.network()(COFFEE)
-    xyxy, chances = queries.xyxy, queries.objectness
-    best = np.argsort(-chances)[:3]
-    assert chances[best] == pytest.approx([0.9973, 0.9937, 0.9817], abs=1e-3)
+    xyxy, probabilities = queries.xyxy, queries.objectness
+    best = np.argsort(-probabilities)[:3]
+    assert probabilities[best] == pytest.approx([0.9973, 0.9937, 0.9817], abs=1e-3)
     expected = [[94.3, 0.1, 336.9, 249.9], [245.4, 34.4, 345.2, 293.8], [0, 0, 447.9, 335.8]]
     assert xyxy[best] == pytest.approx(np.array(expected), abs=0.2)
 

@@ -14,8 +14,8 @@ from foveate.core.evaluation import matching
 from foveate.core.imaging import images
 from foveate.core.imaging.images import Picture
 from foveate.core.progress import silent
-from foveate.core.recipes.deep import DeepRecipe, deep_scenes
-from foveate.core.recipes.deep.deep_views import Viewer
+from foveate.core.recipes.deep import DeepRecipe, scenes
+from foveate.core.recipes.deep.crop_sampler import CropSampler
 from foveate.core.recipes.feature_cache import FeatureCache
 from tests import pictures
 from tests.pictures import LABELS
@@ -23,9 +23,9 @@ from tests.pictures import LABELS
 pytestmark = pytest.mark.slow
 
 
-def learn(taught, effort, **options):
+def learn(taught, schedule, **options):
     labels = tuple(sorted({label for example in taught for label in example.labels}))
-    return DeepRecipe(effort).learn(taught, labels, np.random.default_rng(0), **options)
+    return DeepRecipe(schedule).learn(taught, labels, np.random.default_rng(0), **options)
 
 
 def right_and_wrong(detector, rgb, xyxy, labels):
@@ -35,7 +35,7 @@ def right_and_wrong(detector, rgb, xyxy, labels):
 
 @pytest.fixture(scope="module")
 def model():
-    return training.train(pictures.cutout_examples(count=8), DeepRecipe(effort=0.4))
+    return training.train(pictures.cutout_examples(count=8), DeepRecipe(schedule=0.4))
 
 
 def test_taught_from_cutouts_it_finds_new_objects_on_a_photo(model):
@@ -76,8 +76,8 @@ def test_blank_and_noise_hold_nothing(model, shape):
 def test_it_classifies_and_shows_its_gaze(model):
     scene = pictures.scene(np.random.default_rng(3), LABELS[2:], (150, 150))
     assert model.detector.labels[model.detector.classify(Picture.of(scene.rgb)).argmax()] == LABELS[2]
-    gaze = model.detector.attention.gaze(Picture.of(scene.rgb))
-    assert boxes.iou(scene.xyxy, gaze.windows.xyxy).max() > 0.6
+    attention_maps = model.detector.attention.attention_maps(Picture.of(scene.rgb))
+    assert boxes.iou(scene.xyxy, attention_maps.windows.xyxy).max() > 0.6
 
 
 def test_its_file_names_the_weights_and_gives_the_same_detections(model):
@@ -143,13 +143,13 @@ def test_a_background_that_is_added_stops_its_false_alarm():
 
 def test_a_cached_scene_is_not_used_without_the_example_that_is_its_background(monkeypatch):
     monkeypatch.setattr(dinov2, "tokens", lambda rgb: rgb[:: dinov2.CELL, :: dinov2.CELL])
-    monkeypatch.setattr(deep_scenes, "OWN_GROUNDS_PER_PHOTO", 1)
+    monkeypatch.setattr(scenes, "OWN_GROUNDS_PER_PHOTO", 1)
     cutouts, features, rng = pictures.cutout_examples(count=2), FeatureCache(), np.random.default_rng(0)
     empty = examples.in_memory(pictures.ground(rng), boxes.as_boxes([]), [])
 
     def scenes(taught):
-        viewer = Viewer.of(taught, LABELS, features, np.random.default_rng(0))
-        return {id(view.tokens) for view in deep_scenes.of_singles(viewer, cutouts, 8000, rng, silent)}
+        sampler = CropSampler.of(taught, LABELS, features, np.random.default_rng(0))
+        return {id(view.tokens) for view in scenes.of_singles(sampler, cutouts, 8000, rng, silent)}
 
     before, after = scenes([*cutouts, empty]), scenes(cutouts)
     own = {id(array) for key, array in features.in_use({empty.id}).items() if key.endswith(" scene")}

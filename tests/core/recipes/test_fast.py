@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from foveate.core import boxes, cores, examples, model_file, training
+from foveate.core import boxes, examples, model_file, parallel, training
 from foveate.core.evaluation import matching
 from foveate.core.imaging.images import Picture
 from foveate.core.recipes import fast
-from foveate.core.synthesis import collage
-from foveate.core.synthesis.strangers import strangers
+from foveate.core.synthesis import copy_paste
+from foveate.core.synthesis.distractors import distractors
 from tests import pictures
 
 
@@ -67,17 +67,19 @@ class TestFromCutouts:
 
     def test_attention_shows_its_peaks_on_the_objects(self, model):
         scene = pictures.scene(np.random.default_rng(0))
-        gaze = model.detector.attention.gaze(Picture.of(scene.rgb))
-        gaps = np.linalg.norm(boxes.centres(scene.xyxy)[:, None] - gaze.maxima, axis=2).min(1)
+        attention_maps = model.detector.attention.attention_maps(Picture.of(scene.rgb))
+        gaps = np.linalg.norm(boxes.centres(scene.xyxy)[:, None] - attention_maps.maxima, axis=2).min(1)
         assert gaps.max() < 24
 
     def test_whole_shapes_leave_the_primer_as_it_is(self, model):
-        assert model_file.dump(model.detector.attention.net) == model_file.dump(fast.primer().glance)
+        assert model_file.dump(model.detector.attention.net) == model_file.dump(
+            fast.pretrained_localizer().proposal_head
+        )
 
     def test_a_lone_request_and_one_among_others_get_the_same_answer(self, model):
         picture = Picture.of(pictures.scene(np.random.default_rng(0)).rgb)
         alone = model.detector.detect(picture)
-        with cores.claimed(2):
+        with parallel.claimed(2):
             crowded = model.detector.detect(picture)
         np.testing.assert_allclose(np.sort(alone.xyxy, 0), np.sort(crowded.xyxy, 0), atol=0.01)
 
@@ -140,15 +142,15 @@ def test_images_that_are_labelled_as_a_whole_are_classified():
 @pytest.mark.slow
 def test_backgrounds_that_are_added_before_a_retraining_stop_their_false_alarms(tmp_path):
     def fires(model, photo):
-        return bool(len(model.detector.detect(photo.picture(model.detector.detail))))
+        return bool(len(model.detector.detect(photo.picture(model.detector.decode_scale))))
 
     def decoy(stranger):
-        rgb = collage.compose(pictures.ground(rng, (256, 256)), [(stranger, 110)], False, rng).rgb
+        rgb = copy_paste.compose(pictures.ground(rng, (256, 256)), [(stranger, 110)], False, rng).rgb
         return examples.single(pictures.jpeg(rgb), "decoy.jpg", "_background")
 
     rng, taught = np.random.default_rng(0), pictures.cutout_examples(count=8)
     first = training.train(taught, "fast", cache=tmp_path)
-    photos = map(decoy, islice(strangers(rng, held_out=True), 2000))
+    photos = map(decoy, islice(distractors(rng, held_out=True), 2000))
     decoys = list(islice((photo for photo in photos if fires(first, photo)), 12))
     assert len(decoys) == 12
     again = training.train(taught + decoys, "fast", cache=tmp_path)

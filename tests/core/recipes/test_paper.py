@@ -20,7 +20,7 @@ def learn(recipe, taught, labels=LABELS):
     return recipe.learn(taught, labels, np.random.default_rng(0))
 
 
-def right_share(detector, scenes):
+def right_fraction(detector, scenes):
     found = [matching.match(detector.detect(Picture.of(s.rgb)), s.xyxy, s.labels, 0.3) for s in scenes]
     return (np.concatenate(found) >= 0).sum() / sum(len(scene.labels) for scene in scenes)
 
@@ -40,7 +40,7 @@ def test_the_default_is_the_papers_system(detector):
 def test_it_finds_and_names_new_objects_by_six_votes(detector):
     rng = np.random.default_rng(1)
     scenes = [pictures.scene(rng, background=np.zeros((512, 512, 3), np.uint8)) for _ in range(8)]
-    assert right_share(detector, scenes) > 0.6  # guessing gives a third
+    assert right_fraction(detector, scenes) > 0.6  # guessing gives a third
     votes = 6 * detector.detect(Picture.of(scenes[0].rgb)).confidence
     assert votes == pytest.approx(votes.round())
 
@@ -58,7 +58,8 @@ def test_an_image_smaller_than_a_window_is_answered(detector, shape):
 def test_it_learns_from_boxed_photos():
     rng = np.random.default_rng(1)
     assert (
-        right_share(learn(SMALL, pictures.photo_examples(8)), [pictures.scene(rng) for _ in range(8)]) > 0.5
+        right_fraction(learn(SMALL, pictures.photo_examples(8)), [pictures.scene(rng) for _ in range(8)])
+        > 0.5
     )
 
 

@@ -37,7 +37,7 @@ def test_another_view_of_an_object_finds_its_box_in_a_large_image(encoder):
         [pictures.paste(rgb, each, 20 + 160 * i, 150 * i) for i, each in enumerate(objects)]
     )
     large = pictures.jpeg(images.resize(rgb, (2048, 2048)))
-    described = encoder.describe(images.decode(large, detail=encoder.detail))
+    described = encoder.describe(images.decode(large, decode_scale=encoder.decode_scale))
     for each, box in zip(objects, 4 * xyxy, strict=True):
         other = pictures.ground(rng)
         region = boxes.as_boxes(pictures.paste(other, np.rot90(each), 200, 200))

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from foveate.core import boxes, examples
-from foveate.core.detector import Sighting
+from foveate.core.detector import RawPredictions
 from foveate.core.synthesis import clutter
-from foveate.core.training import cross_fitting, exam
+from foveate.core.training import cross_fitting, validation
 from tests import pictures
 from tests.stand_in.quick_training import demo
 
@@ -21,7 +21,7 @@ def answered(rng):
     shares = np.zeros((10, len(labels)), np.float32)
     shares[:, 0] = rng.uniform(0.2, 1, 10)
     photo = examples.in_memory(np.zeros((1, 1, 3), np.uint8), PLACES[:5], labels[:1] * 5)
-    return photo, Sighting(PLACES, shares, np.ones(10, np.float32))
+    return photo, RawPredictions(PLACES, shares, np.ones(10, np.float32))
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -46,7 +46,7 @@ def test_a_group_s_own_truth_moves_the_calibration_of_the_others_but_not_its_own
 def test_a_cutout_and_its_copies_are_in_the_scenes_of_one_group_only():
     held, groups = pictures.cutout_examples(count=20, side=32), np.arange(60) // 2
     shown_in = {}
-    for question in exam.questions(held, groups, np.random.default_rng(0)):
+    for question in validation.scenes_for(held, groups, np.random.default_rng(0)):
         for cutout in question.cutouts:
             assert shown_in.setdefault(groups[held.index(cutout)], question.group) == question.group
     assert len(shown_in) == 30
@@ -55,4 +55,4 @@ def test_a_cutout_and_its_copies_are_in_the_scenes_of_one_group_only():
 def test_validation_scenes_use_none_of_the_photos_of_training(monkeypatch):
     assert not set(clutter.HELD_OUT_PHOTOS) & set(clutter.BUNDLED_PHOTOS)
     monkeypatch.setattr(clutter, "bundled_photos", lambda: pytest.fail("a photo of training was used"))
-    assert exam.questions(pictures.cutout_examples(count=1), np.arange(3), np.random.default_rng(0))
+    assert validation.scenes_for(pictures.cutout_examples(count=1), np.arange(3), np.random.default_rng(0))

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from foveate.core import boxes, examples
-from foveate.core.leakage import copies
+from foveate.core.leakage import near_duplicates
 from foveate.core.leakage.grouping import Grouping
 from foveate.core.synthesis.sprites import Sprite
 from foveate.core.training import holdout
@@ -123,12 +123,12 @@ def test_what_is_tested_is_in_no_fold_and_is_a_copy_of_nothing_that_is(seed):
 
 
 def test_copies_are_found_among_more_pictures_than_are_compared(monkeypatch):
-    monkeypatch.setattr(copies, "ROWS_AT_ONCE", 4)
-    monkeypatch.setattr(copies, "LOOKAHEAD", 8)
+    monkeypatch.setattr(near_duplicates, "ROWS_AT_ONCE", 4)
+    monkeypatch.setattr(near_duplicates, "LOOKAHEAD", 8)
     rng = np.random.default_rng(0)
     originals = [pictures.ground(rng, (64, 64)) for _ in range(40)]
     views = [*originals, *(np.ascontiguousarray(np.rot90(rgb)) for rgb in originals)]
-    found = copies.pairs(np.stack([copies.unrolled(view) for view in views]))
+    found = near_duplicates.pairs(np.stack([near_duplicates.unrolled(view) for view in views]))
     assert sorted(np.sort(found).tolist()) == [[i, i + 40] for i in range(40)]
 
 

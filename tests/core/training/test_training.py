@@ -10,7 +10,7 @@ import pytest
 
 from foveate.core import evaluation, model_file, presets, training
 from foveate.core.errors import InvalidInput, Unavailable
-from foveate.core.training.training_cache import Cache
+from foveate.core.training.cache import Cache
 from tests import pictures
 
 DEMO = model_file.load((files("foveate.models") / "demo.safetensors").read_bytes())
@@ -21,7 +21,7 @@ class Recorder:
     runs: list = field(default_factory=list, repr=False)
     error: Exception | None = None
     setting: int = 0
-    most_folds = 1
+    max_folds = 1
 
     def learn(self, examples, labels, rng, progress, start=None, features=None):
         if self.error:
@@ -106,7 +106,7 @@ def test_retraining_never_scores_on_a_frame_that_overlaps_one_that_it_has_seen(t
     frames, recipe, scored = pictures.video(32, step=120), Recorder(), []
     training.train(frames[2:], recipe, cache=tmp_path)
     monkeypatch.setattr(
-        evaluation, "sight", lambda d, e, sight=evaluation.sight: scored.append(e) or sight(d, e)
+        evaluation, "predict", lambda d, e, predict=evaluation.predict: scored.append(e) or predict(d, e)
     )
     training.train(frames, recipe, cache=tmp_path)
     (before, *_), _, (after, start, _), _ = recipe.runs
@@ -157,7 +157,7 @@ def test_auto_pays_for_deep_only_when_the_scores_say_so(
     photos, recipes, monkeypatch, fast, deep, conclusive, chosen
 ):
     scores = (replace(DEMO.evaluation, ap50=ap50, conclusive=conclusive) for ap50 in (fast, deep))
-    monkeypatch.setattr("foveate.core.training.exam.marks", lambda *_: next(scores))
+    monkeypatch.setattr("foveate.core.training.validation.score", lambda *_: next(scores))
     model = training.train(photos)
     assert model.preset == chosen
     assert chosen in model.reason

@@ -3,7 +3,7 @@
 import { h } from "../ui/dom.js";
 import { labelChip } from "../ui/pictures.js";
 
-const MOST_LABELS = 20;
+const MAX_LABELS = 20;
 const NOTHING = null; // the background: a missed object in its column, and a false alarm in its row
 
 /** A heading and the matrix, or nothing if there was no mistake to show. */
@@ -13,8 +13,8 @@ export function confusionMatrix({ labels, confusion }) {
   const all = Object.keys(labels);
   // The cells come largest first, so these are the labels of the commonest mistakes.
   const involved = new Set(mistakes.flatMap(({ actual, predicted }) => [actual, predicted]));
-  const worst = [...involved].filter((label) => label !== NOTHING).slice(0, MOST_LABELS);
-  const shown = all.length > MOST_LABELS ? all.filter((label) => worst.includes(label)) : all;
+  const worst = [...involved].filter((label) => label !== NOTHING).slice(0, MAX_LABELS);
+  const shown = all.length > MAX_LABELS ? all.filter((label) => worst.includes(label)) : all;
   const axis = involved.has(NOTHING) ? [...shown, NOTHING] : shown;
   const heading = (label) => (label === NOTHING ? h("i", "nothing") : labelChip(label));
 

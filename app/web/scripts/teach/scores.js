@@ -9,7 +9,7 @@ import { labelChip, thumbnail } from "../ui/pictures.js";
 import { count, percent } from "../ui/words.js";
 import { confusionMatrix } from "./confusion.js";
 
-const MOST_MISTAKES = 12;
+const MAX_MISTAKES = 12;
 const MEASURES = [
   ["precision", "Precision", "of its finds are right"],
   ["recall", "Recall", "of the objects are found"],
@@ -44,7 +44,7 @@ export class Scores {
       h("p.muted", `Preset: ${preset}. `, withCode(reason)),
       confusionMatrix(evaluation),
     );
-    const tiles = await this.#mistakes(evaluation.mistakes.slice(0, MOST_MISTAKES));
+    const tiles = await this.#mistakes(evaluation.mistakes.slice(0, MAX_MISTAKES));
     if (tiles.length && !signal.aborted) this.element.append(h("h3", "Worst mistakes"), h("ul.tiles", tiles));
   }
 

@@ -10,7 +10,7 @@ import { count, duration, percent } from "../ui/words.js";
 import { correct } from "./correction.js";
 import { curlCommand, curlPanel } from "./curl.js";
 
-const MOST_LISTED = 100;
+const MAX_LISTED = 100;
 const WAITING_MILLISECONDS = 400; // a quicker answer replaces the last one with no flicker
 const ATTENTION_LEGEND =
   "Bright is salient. The maps' peaks are the maxima; near ones merge into centroids; " +
@@ -104,7 +104,7 @@ export class Pane {
     const frames = found.map((detection) => place(frame(detection), detection, picture));
     const teach = (selected) => correct(this.model, this.subject.file, picture, found, selected);
     const rows = found
-      .slice(0, MOST_LISTED)
+      .slice(0, MAX_LISTED)
       .map((each, index) => row(each, frames[index], () => teach(index)));
     thinTags(stage, frames.length);
     fill(stage, stage.firstChild, frames);
@@ -112,8 +112,8 @@ export class Pane {
       this.#findings,
       summary(found, result),
       found.length ? h("ul.found", rows) : nothingFound(this.model),
-      found.length > MOST_LISTED &&
-        h("p.muted", `And ${found.length - MOST_LISTED} more, all on the picture.`),
+      found.length > MAX_LISTED &&
+        h("p.muted", `And ${found.length - MAX_LISTED} more, all on the picture.`),
       h(
         "div.actions",
         button("Missed one", () => teach(), { symbol: "box" }),

@@ -6,7 +6,7 @@ import { icon } from "./icons.js";
 import { count } from "./words.js";
 
 const TOAST_MILLISECONDS = { done: 5000, error: 12_000 };
-const MOST_LISTED = 200;
+const MAX_LISTED = 200;
 
 /** The server's sentences set names and commands in backticks. */
 export const withCode = (sentence) =>
@@ -41,8 +41,8 @@ export function failure(error, retry) {
 /** Files that were left out, each with its reason. */
 export function skippedList(skipped) {
   if (!skipped.length) return null;
-  const listed = skipped.slice(0, MOST_LISTED).map(({ file, reason }) => h("li", h("b", file), " ", reason));
-  const rest = skipped.length > MOST_LISTED && h("li", `And ${skipped.length - MOST_LISTED} more.`);
+  const listed = skipped.slice(0, MAX_LISTED).map(({ file, reason }) => h("li", h("b", file), " ", reason));
+  const rest = skipped.length > MAX_LISTED && h("li", `And ${skipped.length - MAX_LISTED} more.`);
   const summary = h("summary", `${count(skipped.length, "item")} skipped`);
   return h("details.skipped", { open: skipped.length <= 3 }, summary, h("ul", listed, rest));
 }

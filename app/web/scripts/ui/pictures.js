@@ -6,7 +6,7 @@ import { h, svg } from "./dom.js";
 const GOLDEN_ANGLE = 137.5; // each new hue falls into the widest gap between the ones before
 const FIRST_HUE = 175;
 const CROP_MARGIN = 1.6; // a crop's side, in longer sides of its box
-const MOST_TAGGED = 40; // more tags than this would hide the picture
+const MAX_TAGGED = 40; // more tags than this would hide the picture
 const hues = new Map();
 
 /** A label keeps its colour in every view. All colours are light enough to carry dark text. */
@@ -26,7 +26,7 @@ export function stage(picture, name) {
 }
 
 /** On a crowded stage, only the frame that the user attends to shows its tag. */
-export const thinTags = (stage, frames) => stage.classList.toggle("crowded", frames > MOST_TAGGED);
+export const thinTags = (stage, frames) => stage.classList.toggle("crowded", frames > MAX_TAGGED);
 
 /** Puts a frame where its box is, in shares of the picture, so that it follows any scaling. */
 export function place(frame, { box, label }, { width, height }) {

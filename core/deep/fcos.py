@@ -1,0 +1,150 @@
+"""Box votes: each cell of an object says where that object ends, and a box is as salient as they agree on it.
+
+Unlike a peak at the centre, this can judge any box, wherever it came from. All lengths are in cells.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from foveate.core import boxes
+from foveate.core.arrays import Floats
+from foveate.core.boxes import Boxes
+from foveate.core.nn.activations import sigmoid
+from foveate.core.postprocess.nms import Nms
+
+# A cell's channels: the logit of its box's IoU with an object, then the log of its distance to four edges.
+CHANNELS = 5
+PRIOR = np.array([-3, 0.7, 0.7, 0.7, 0.7], np.float32)
+OUTWARD = np.array([-1, -1, 1, 1], np.float32)
+MAX_LOG = 5
+SPREAD = 0.5  # of half of a box: the σ with which its cells count, from the centre out
+MIN_HALF = 0.75  # every object owns a cell, however small it is
+SMALL_FIRST = 0.15  # how much a cell between two objects leans to the smaller one
+BOX_WEIGHT = 4.0
+LOST_PULL = 0.25  # keeps a box that hardly overlaps its object moving
+MIN_VOTE = 0.03
+TOLERANCE = 0.25  # of overlap; raising it lets more second boxes on one object through
+NESTING = 0.5  # a box inside another counts as this IoU
+SAME_BOX = Nms(iou=0.6, inside=1)
+
+# A cell's target: its distances to its object's four edges, then how central it is, its share of the object,
+# and whether it counts at all.
+CENTRAL, WEIGHT, COUNTED = 4, 5, 6
+BACKGROUND = np.array([1, 1, 1, 1, 0, 0, 1], np.float32)
+
+# The points at which a box polls the cells, as shares of its sides, and the weight of each.
+_STEPS = np.array([-0.3, -0.15, 0, 0.15, 0.3], np.float32)
+POLL = np.stack(np.meshgrid(_STEPS, _STEPS), -1).reshape(-1, 2)
+POLL_WEIGHTS = np.exp(-(POLL**2).sum(1) / (2 * 0.2**2))
+POLL_WEIGHTS /= POLL_WEIGHTS.sum()
+
+
+def targets(xyxy: Boxes, ignored: Boxes, rows: int, columns: int) -> Floats:
+    """Each cell's target, `(rows, columns, len(GROUND))`. Cells in a `ignored` box do not count."""
+    result = np.tile(BACKGROUND, (rows, columns, 1))
+    for left, top, right, bottom in np.rint(ignored).clip(0).astype(int):
+        result[top:bottom, left:right, COUNTED] = 0
+    if len(xyxy):
+        points, cells = _middles(rows, columns).reshape(-1, 2), result.reshape(-1, len(BACKGROUND))
+        halves = np.maximum(boxes.extents(xyxy) / 2, MIN_HALF)
+        offsets = (points[:, None] - boxes.centres(xyxy)) / halves
+        distances = np.where(np.abs(offsets).max(2) < 1, (offsets**2).sum(2), np.inf)
+        assigned = (distances + SMALL_FIRST * np.log(halves.prod(1))).argmin(1)
+        central = np.exp(-distances[np.arange(len(points)), assigned] / (2 * SPREAD**2))
+        peaks = np.full(len(xyxy), 1e-9)
+        np.maximum.at(peaks, assigned, central)
+        cells[:, :4] = np.maximum((xyxy[assigned] - np.tile(points, 2)) * OUTWARD, 0.1)
+        cells[:, CENTRAL] = central / peaks[assigned]
+        cells[:, WEIGHT] = central / np.maximum(np.bincount(assigned, central)[assigned], 1e-9)
+        cells[cells[:, CENTRAL] > 0.5, COUNTED] = 1
+    return result
+
+
+def gradient(outputs: Floats, targets: Floats, cells_an_object: float) -> Floats:
+    """Of cross-entropy on the logit and of the box's IoU. Each object counts alike, whatever its size."""
+    right, (central, cell_weight, counted) = targets[..., :4], np.moveaxis(targets[..., CENTRAL:], -1, 0)
+    distances = np.exp(np.minimum(outputs[..., 1:], MAX_LOG))
+    own, true, common = (
+        each[..., :2] + each[..., 2:] for each in (distances, right, np.minimum(distances, right))
+    )
+    shared = common.prod(-1, keepdims=True) + 1e-9
+    union = own.prod(-1, keepdims=True) + true.prod(-1, keepdims=True) - shared
+    # Moving one edge out adds the length of that edge to an area.
+    gained = np.tile(common[..., ::-1], 2) * (distances < right)
+    of_log_iou = gained / shared - (np.tile(own[..., ::-1], 2) - gained) / union
+    iou, weight = shared / union, cell_weight * np.float32(cells_an_object)
+    errors = np.empty_like(outputs)
+    errors[..., 0] = (sigmoid(outputs[..., 0]) - np.minimum(2 * central, 1) * iou[..., 0]) * (
+        counted + weight
+    )
+    errors[..., 1:] = -BOX_WEIGHT * weight[..., None] * (iou + LOST_PULL) * of_log_iou * distances
+    return errors
+
+
+@dataclass(frozen=True, eq=False)
+class Votes:
+    """Each cell's box `(rows, columns, 4)`, and the `strength` with which it votes, from 0 to 1."""
+
+    xyxy: Boxes
+    strength: Floats
+
+    @classmethod
+    def of(cls, outputs: Floats) -> "Votes":
+        rows, columns = outputs.shape[:2]
+        xyxy = np.tile(_middles(rows, columns), 2) + OUTWARD * np.exp(np.minimum(outputs[..., 1:], MAX_LOG))
+        return cls(boxes.clip(xyxy, columns, rows), sigmoid(outputs[..., 0]))
+
+    def candidates(self) -> Boxes:
+        """Each distinct box that is voted for, moved to the mean of the votes for it."""
+        xyxy = self.xyxy[self.strength > MIN_VOTE]
+        votes, strengths, overlaps = self._poll(xyxy)
+        weights = strengths * overlaps**2 + np.float32(1e-9)
+        xyxy = (votes * weights[..., None]).sum(1) / weights.sum(1, keepdims=True)
+        return np.asarray(xyxy[SAME_BOX.keep(xyxy, self.agreement(xyxy))])
+
+    def agreement(self, xyxy: Boxes) -> Floats:
+        """1 if every cell near a box's centre votes for just that box at full strength."""
+        _, strengths, overlaps = self._poll(xyxy)
+        return np.asarray((strengths * overlaps).sum(1))
+
+    def _poll(self, xyxy: Boxes) -> tuple[Boxes, Floats, Floats]:
+        """The votes of the cells in each box, their weighted strength, and their IoU with that box."""
+        votes, strengths = (sample(each, xyxy, POLL) for each in (self.xyxy, self.strength))
+        own = xyxy[:, None]
+        sides = np.minimum(votes[..., 2:], own[..., 2:]) - np.maximum(votes[..., :2], own[..., :2])
+        shared = np.maximum(sides, 0).prod(-1)
+        return (
+            votes,
+            strengths * POLL_WEIGHTS,
+            shared / (boxes.areas(votes) + boxes.areas(own) - shared + 1e-6),
+        )
+
+
+def soft_nms(xyxy: Boxes, salience: Floats) -> Floats:
+    """Each box's salience, lowered for every stronger box that it overlaps (soft-NMS, Bodla et al. 2017).
+
+    Objects do overlap, so such a box is only the less likely to be another one.
+    """
+    salience, waiting, areas = salience.copy(), np.ones(len(xyxy), bool), boxes.areas(xyxy) + 1e-3
+    for _ in range(len(xyxy)):
+        best = int(np.where(waiting, salience, -1).argmax())
+        waiting[best] = False
+        shared = boxes.intersections(xyxy[best : best + 1], xyxy)[0] * waiting
+        overlap = np.maximum(
+            shared / (areas + areas[best] - shared), NESTING * shared / areas.clip(max=areas[best])
+        )
+        salience *= np.exp(-(overlap**2) / TOLERANCE)
+    return salience
+
+
+def sample(cells: Floats, xyxy: Boxes, points: Floats) -> Floats:
+    """The cells `(boxes, points, ...)` under `points`: shares of each box's sides, from its centre."""
+    places = (boxes.centres(xyxy)[:, None] + boxes.extents(xyxy)[:, None] * points).astype(int)
+    return np.asarray(
+        cells[places[..., 1].clip(0, len(cells) - 1), places[..., 0].clip(0, cells.shape[1] - 1)]
+    )
+
+
+def _middles(rows: int, columns: int) -> Floats:
+    return np.indices((rows, columns), np.float32)[::-1].transpose(1, 2, 0) + np.float32(0.5)

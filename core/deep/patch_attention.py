@@ -1,0 +1,157 @@
+"""Attention over DINOv2's patches: a small network casts box votes, which proposals may join."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import cv2
+import numpy as np
+
+from foveate.core import boxes
+from foveate.core.arrays import Floats, Pixels
+from foveate.core.boxes import Boxes
+from foveate.core.deep import dinov2, fcos, proposals
+from foveate.core.deep.dinov2 import CELL, Dinov2Sensor
+from foveate.core.deep.fcos import Votes
+from foveate.core.deep.grid_pyramid import MIN_COARSE_SIZE, GridPyramid
+from foveate.core.deep.proposals import Proposals, Proposer
+from foveate.core.detections import AttentionMaps, Windows
+from foveate.core.imaging import images
+from foveate.core.imaging.images import Picture
+from foveate.core.nn.conv_net import ConvNet
+from foveate.core.nn.graph import Graph, Session
+from foveate.core.postprocess.nms import Nms
+
+MIN_SALIENCE = 0.015
+WORTHY_SALIENCE = 0.15
+CELLS_PER_FAINT_WINDOW = 12  # bounds how many that are less salient than that go on to be named
+SAME_WINDOW = Nms(iou=0.7, inside=1)
+
+RAY_STEPS = (1, 2, 3, 5, 8, 12)
+RAYS = [
+    (down * step, across * step)
+    for step in RAY_STEPS
+    for down in (-1, 0, 1)
+    for across in (-1, 0, 1)
+    if down or across
+]
+COMPARED_DIMENSIONS = 96
+INPUTS = dinov2.DIMENSIONS + len(RAYS)
+
+ROI_SIDE = 8
+ROI_RADIUS = 0.36  # of a box's sides, from its centre: its rim is mostly background and neighbours
+_STEPS = np.linspace(-ROI_RADIUS, ROI_RADIUS, ROI_SIDE, dtype=np.float32)
+ROI_POINTS = np.stack(np.meshgrid(_STEPS, _STEPS), -1).reshape(-1, 2)
+
+
+def with_self_similarity(cells: Floats) -> Floats:
+    """Each cell, then how alike it is to the cells along eight rays, `(rows, columns, INPUTS)`.
+
+    Likeness drops where an object ends, whatever the object, so what is learned of one holds for all.
+    """
+    rows, columns = cells.shape[:2]
+    leading = cells[..., :COMPARED_DIMENSIONS]
+    units = leading / (np.linalg.norm(leading, axis=2, keepdims=True) + np.float32(1e-6))
+    cosines = np.zeros((rows, columns, len(RAYS)), np.float32)
+    for i, (down, across) in enumerate(RAYS):
+        if (down, across) > (0, 0) and down < rows and abs(across) < columns:
+            here = np.s_[: rows - down, max(-across, 0) : columns - max(across, 0)]
+            there = np.s_[down:, max(across, 0) : columns + min(across, 0)]
+            cosine = np.einsum("yxd,yxd->yx", units[here], units[there])
+            cosines[(*here, i)] = cosines[(*there, RAYS.index((-down, -across)))] = cosine
+    return np.concatenate([cells, 4 * cosines - 1], 2)  # about as wide a spread as the cells have
+
+
+def roi_samples(cells: Floats, xyxy: Boxes) -> Floats:
+    """A regular sample of the cells in each box, `(n, GLIMPSE_SIDE², dimensions)`."""
+    return fcos.sample(cells, xyxy, ROI_POINTS)
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureLevel:
+    """One resolution of an image. `zoom` turns its cells into pixels of `Picture.rgb`."""
+
+    cells: Floats
+    votes: Votes
+    zoom: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class PatchAttention:
+    """It hands the `roi_samples` of its windows on as their features."""
+
+    sensor: Dinov2Sensor
+    net: ConvNet
+    levels: GridPyramid
+    proposer: Proposer | None = None
+    kind: Literal["patches"] = "patches"
+
+    def __post_init__(self) -> None:
+        if (self.net.inputs, self.net.outputs, self.net.stride) != (INPUTS, fcos.CHANNELS, 1):
+            raise ValueError("the attention network does not fit the sensor")
+
+    def decode_scale(self, width: int, height: int) -> float:
+        for_proposals = proposals.SIDE / np.sqrt(width * height) if self.proposer else 0
+        return min(max(self.levels.finest(width, height) * CELL, for_proposals), 1)
+
+    def windows(self, picture: Picture) -> Windows:
+        return self._windows(self._levels(picture), picture.rgb)
+
+    def attention_maps(self, picture: Picture) -> AttentionMaps:
+        levels = self._levels(picture)
+        size = levels[0].cells.shape[1::-1]
+        strength = np.max([cv2.resize(level.votes.strength, size) for level in levels], axis=0)
+        peaks = (strength >= cv2.dilate(strength, np.ones((3, 3), np.uint8))) & (strength > WORTHY_SALIENCE)
+        maxima = (np.argwhere(peaks)[:, ::-1] + 0.5) * levels[0].zoom[:2]
+        found = self._windows(levels, picture.rgb)
+        worthy = found.salience > WORTHY_SALIENCE
+        windows = Windows(found.xyxy[worthy], found.salience[worthy])
+        return AttentionMaps(
+            {"votes": strength}, maxima.astype(np.float32), boxes.centres(windows.xyxy), windows
+        )
+
+    def vote(self, inputs: Floats) -> Votes:
+        """From what `with_self_similarity` gives."""
+        return Votes.of(self._session(inputs[None])[0][0])
+
+    def _levels(self, picture: Picture) -> list[FeatureLevel]:
+        levels, image = [], picture.rgb
+        for columns, rows in self.levels.grids(*picture.size):
+            image = images.resize(image, (columns * CELL, rows * CELL))
+            cells = self.sensor.sense(image)
+            zoom = np.array([picture.rgb.shape[1] / columns, picture.rgb.shape[0] / rows] * 2, np.float32)
+            levels.append(FeatureLevel(cells, self.vote(with_self_similarity(cells)), zoom))
+        return levels
+
+    def _windows(self, levels: list[FeatureLevel], image: Pixels) -> Windows:
+        proposed = self.proposer.propose(image) if self.proposer else None
+        found = [_candidates(level, proposed, is_coarse=level is not levels[0]) for level in levels]
+        sources = np.repeat(np.arange(len(levels)), [len(xyxy) for xyxy, _ in found])
+        xyxy, salience = (np.concatenate(each) for each in zip(*found, strict=True))
+        kept = SAME_WINDOW.keep(xyxy, salience)
+        salience[kept] = fcos.soft_nms(xyxy[kept], salience[kept])
+        kept = kept[np.argsort(-salience[kept], kind="stable")]
+        faint = levels[0].votes.strength.size // CELLS_PER_FAINT_WINDOW
+        kept = kept[: np.count_nonzero(salience[kept] > WORTHY_SALIENCE) + faint]
+        kept = kept[salience[kept] > MIN_SALIENCE]
+        features = np.empty((len(kept), len(ROI_POINTS), dinov2.DIMENSIONS), np.float32)
+        for source, level in enumerate(levels):
+            own = sources[kept] == source
+            features[own] = roi_samples(level.cells, xyxy[kept[own]] / level.zoom)
+        return Windows(xyxy[kept], salience[kept], features)
+
+    @cached_property
+    def _session(self) -> Session:
+        graph = Graph()
+        planes = graph.op("Transpose", graph.input([1, None, None, INPUTS]), perm=[0, 3, 1, 2])
+        return graph.compile(graph.op("Transpose", self.net.emit(graph, planes), perm=[0, 2, 3, 1]))
+
+
+def _candidates(level: FeatureLevel, proposed: Proposals | None, *, is_coarse: bool) -> tuple[Boxes, Floats]:
+    """A level's own boxes and the proposed ones, in pixels, with their salience."""
+    xyxy, frame = level.votes.candidates(), np.array(level.cells.shape[1::-1] * 2, np.float32)
+    if proposed:
+        xyxy = np.vstack([xyxy, proposed.xyxy * frame])
+    salience = level.votes.agreement(xyxy) * (proposed.trust(xyxy / frame) if proposed else np.float32(1))
+    kept = (salience > MIN_SALIENCE) & (boxes.extents(xyxy).max(1) >= MIN_COARSE_SIZE * is_coarse)
+    return xyxy[kept] * level.zoom, salience[kept]

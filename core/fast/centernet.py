@@ -1,0 +1,94 @@
+"""Centre-and-size votes: what a cell of a learned map says, how it is taught, and how it becomes a box."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from foveate.core import boxes
+from foveate.core.arrays import Floats, Indices
+from foveate.core.boxes import Boxes
+from foveate.core.nn.activations import sigmoid
+
+# A cell's channels: the logits of "an object's centre is here" and of "this is part of an object", then
+# the way to that centre and the log of the object's width and height, both in units of UNIT cells.
+CENTRE, FOREGROUND, OFFSET, SIZE = 0, 1, slice(2, 4), slice(4, 6)
+CHANNELS = 6
+UNIT = 4
+PRIOR = -4, -1.5  # the two logits before training: centres are rare
+
+SPREAD = 0.14  # of an object's width and height: the σ of the bump that marks its centre
+MIN_SPREAD = 0.6  # cells
+FOREGROUND_WEIGHT = 0.15
+BOX_WEIGHT = 8.0
+AROUND = np.array([(x, y) for y in (-1, 0, 1) for x in (-1, 0, 1)])
+
+
+@dataclass(frozen=True, eq=False)
+class Targets:
+    """The right `votes`, `(1, rows, columns, CHANNELS)`, and how much each of them matters."""
+
+    votes: Floats
+    weights: Floats
+
+    @classmethod
+    def of(cls, xyxy: Boxes, ignored: Boxes, foreground: Floats) -> "Targets":
+        """Boxes are in cells; `figure` is the share of each cell that objects cover."""
+        rows, columns = foreground.shape
+        votes, weights = np.zeros((2, rows, columns, CHANNELS), np.float32)
+        votes[..., FOREGROUND], weights[..., [CENTRE, FOREGROUND]] = foreground, (1, FOREGROUND_WEIGHT)
+        for left, top, right, bottom in np.rint(ignored).clip(0).astype(int):
+            weights[top:bottom, left:right] = 0
+        if len(xyxy):
+            middles, sizes = boxes.centres(xyxy), np.maximum(boxes.extents(xyxy), 0.25)
+            spreads = np.maximum(SPREAD * sizes, MIN_SPREAD)
+            across, down = (
+                np.exp(
+                    -0.5
+                    * ((np.arange(n, dtype=np.float32)[:, None] + 0.5 - middles[:, i]) / spreads[:, i]) ** 2
+                )
+                for i, n in enumerate((columns, rows))
+            )
+            bumps = (down / down.max(0))[:, None] * (across / across.max(0))
+            assigned, bump = bumps.argmax(2), bumps.max(2)
+            bump[bump < 0.02] = 0
+            box_weight = (BOX_WEIGHT * bump / bumps.sum((0, 1))[assigned])[..., None]
+            cells = np.indices((rows, columns))[::-1].transpose(1, 2, 0) + 0.5
+            votes[..., CENTRE] = bump
+            votes[..., OFFSET], votes[..., SIZE] = (
+                (middles[assigned] - cells) / UNIT,
+                np.log(sizes / UNIT)[assigned],
+            )
+            weights[..., CENTRE] = np.maximum(weights[..., CENTRE], bump > 0.3)
+            weights[..., OFFSET], weights[..., SIZE] = (
+                box_weight * UNIT / np.maximum(sizes[assigned], 2),
+                box_weight,
+            )
+        return cls(votes[None], weights[None])
+
+    def gradient(self, outputs: Floats) -> Floats:
+        """Of cross-entropy on the logits, and of a smoothed absolute error on the box."""
+        errors = np.clip((outputs - self.votes) * 10, -1, 1)
+        errors[..., : OFFSET.start] = sigmoid(outputs[..., : OFFSET.start]) - self.votes[..., : OFFSET.start]
+        return np.asarray(errors * self.weights, np.float32)
+
+
+def peaks(votes: Floats, least: float) -> Indices:
+    """The `(x, y)` of the cells whose salience is at least `least` and tops their neighbours'."""
+    highest = cv2.dilate(votes[CENTRE], np.ones((3, 3), np.uint8))
+    return np.argwhere(votes[CENTRE] >= np.maximum(highest, np.float32(np.log(least / (1 - least)))))[:, ::-1]
+
+
+def merge(votes: Floats, least: float) -> tuple[Boxes, Floats]:
+    """A box, in cells, and its salience for each peak of at least `least` in `(CHANNELS, rows, columns)`.
+
+    The box is the mean of the votes of the nine cells around the peak, weighted by their salience.
+    """
+    around = peaks(votes, least)[:, None] + AROUND
+    cells = np.minimum(np.maximum(around, 0), (votes.shape[2] - 1, votes.shape[1] - 1))
+    near = votes.transpose(1, 2, 0)[cells[..., 1], cells[..., 0]]
+    near[..., OFFSET] = near[..., OFFSET] * UNIT + cells + 0.5
+    salience = sigmoid(near[..., CENTRE])
+    weights = salience[..., None] ** 2
+    mean = (near * weights).sum(1) / weights.sum(1)
+    return boxes.around(mean[:, OFFSET], UNIT * np.exp(mean[:, SIZE].clip(-4, 4))), salience.max(1)

@@ -1,0 +1,139 @@
+"""The second look: each window at a standard size, in which a network finds the object's mask and edges."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from foveate.core import boxes, parallel
+from foveate.core.arrays import Floats, Indices, Pixels
+from foveate.core.boxes import Boxes
+from foveate.core.fast import planes
+from foveate.core.fast.whitened import POOL
+from foveate.core.imaging import images
+from foveate.core.nn.activations import sigmoid, softmax
+from foveate.core.nn.graph import Session
+
+SIDE = 64
+NODE_STEP = 2
+CELLS = SIDE // (NODE_STEP * POOL)
+FILL = 0.75  # of the view, by a box's longer side; the rest leaves room to correct the box
+BATCH_PIXELS = 16 * SIDE**2  # bounds the memory that a crowded image takes
+ALIASING = 1.5  # the most that a view shrinks its source by
+
+# A cell's channels: the logit of the mask, those of its being the object's leftmost, top, rightmost and
+# bottom point, and its part in the logit of the box's being sound.
+MASK, EDGES, IOU = 0, slice(1, 5), 5
+CHANNELS = 6
+EDGE_WEIGHT, IOU_WEIGHT = 4.0, 16.0
+MIN_IOU, MAX_IOU = 0.3, 0.8  # the box's IoU with an object
+NEAR = 2  # cells around an edge's likeliest place that it is averaged over
+MIDDLES = (np.arange(CELLS, dtype=np.float32) + 0.5) / CELLS
+
+
+def frames(xyxy: Boxes) -> Boxes:
+    """The square around each box that a fixation sees."""
+    sides = np.maximum(boxes.extents(xyxy).max(1, keepdims=True), 1) / FILL
+    return boxes.around(boxes.centres(xyxy), sides)
+
+
+class RoiResampler:
+    """Resamples boxes of one image without aliasing, from copies of it that are halved as needed."""
+
+    def __init__(self, image: Pixels) -> None:
+        self._halves = {0: image}
+
+    def rois(self, xyxy: Boxes, side: int = SIDE) -> Pixels:
+        """`(n, side, side, 3)`. Past the image's border, its last pixels repeat."""
+        stack = np.empty((len(xyxy), side, side, 3), np.uint8)
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        for roi, matrix in zip(stack, _matrices(xyxy, side), strict=True):
+            level = 0
+            while min(matrix[0, 0], matrix[1, 1]) > ALIASING and min(self._halves[level].shape[:2]) > 1:
+                level, matrix = level + 1, (matrix - [0, 0, 0.5]) / 2
+                if level not in self._halves:
+                    self._halves[level] = images.halve(self._halves[level - 1])
+            cv2.warpAffine(self._halves[level], matrix, (side, side), roi, flags, cv2.BORDER_REPLICATE)
+        return stack
+
+    def inspect(self, look: Session, xyxy: Boxes, side: int = SIDE) -> list[Floats]:
+        """What `look` makes of the senses' views of one or more boxes, in batches that the cores share."""
+        size = max(1, BATCH_PIXELS // side**2)
+        batches = [xyxy[start : start + size] for start in range(0, len(xyxy), size)]
+        parts = parallel.shared(lambda batch: look(*planes.sense(self.rois(batch, side))), batches)
+        return [np.concatenate(each) for each in zip(*parts, strict=True)]
+
+
+def refined_boxes(maps: Floats, seen: Boxes) -> Boxes:
+    """The boxes that a network's outputs `(n, CHANNELS, CELLS, CELLS)` give within the frames `seen`."""
+    corners = _places(_extremes(maps).sum(3)).reshape(-1, 2, 2)
+    return np.asarray(seen[:, None, :2] + corners * boxes.extents(seen)[:, None]).reshape(-1, 4)
+
+
+def predicted_iou(maps: Floats) -> Floats:
+    """The chance that each tightened box is that of a whole object."""
+    return sigmoid(maps[:, IOU].mean((1, 2)))
+
+
+@dataclass(frozen=True, eq=False)
+class Targets:
+    """Each view's mask `(CELLS, CELLS)` and box, in shares of its side. Both are zero if it has no object."""
+
+    masks: Floats
+    places: Boxes
+
+    @classmethod
+    def of(cls, instances: NDArray[np.uint16], numbers: Indices, xyxy: Boxes, seen: Boxes) -> "Targets":
+        """For the objects with these `numbers` in `instances`, or 0 for none, in the frames `seen`."""
+        flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+        shown = np.array(
+            [cv2.warpAffine(instances, m, (SIDE, SIDE), flags=flags) for m in _matrices(seen, SIDE)]
+        )
+        own = ((shown == numbers[:, None, None]) & (shown > 0)).astype(np.float32)
+        masks = cv2.resize(own.reshape(-1, SIDE), (CELLS, CELLS * len(own)), interpolation=cv2.INTER_AREA)
+        places = np.zeros_like(seen)
+        some = numbers > 0
+        places[some] = xyxy[numbers[some] - 1] - np.tile(seen[some, :2], 2)
+        return cls(
+            np.asarray(masks, np.float32).reshape(-1, CELLS, CELLS), places / boxes.extents(seen)[:, :1]
+        )
+
+    def gradient(self, outputs: Floats) -> Floats:
+        """Of cross-entropy on the mask, the edges and the soundness, for `(n, CELLS, CELLS, CHANNELS)`."""
+        gradient, maps = np.empty_like(outputs), outputs.transpose(0, 3, 1, 2)
+        gradient[..., MASK] = sigmoid(outputs[..., MASK]) - self.masks
+        probabilities = _extremes(maps)
+        # Each true edge is shared between its two nearest cells.
+        edges = np.maximum(1 - np.abs(self.places.clip(*MIDDLES[[0, -1]])[..., None] - MIDDLES) * CELLS, 0)
+        errors = EDGE_WEIGHT * probabilities * (1 - edges / (probabilities.sum(3) + 1e-20))[..., None]
+        errors[:, 0::2] = errors[:, 0::2].swapaxes(2, 3)
+        gradient[..., EDGES] = errors.transpose(0, 2, 3, 1)
+        gradient[boxes.areas(self.places) == 0] = 0
+        overlaps = boxes.iou(_places(probabilities.sum(3)), self.places).diagonal()
+        doubts = predicted_iou(maps) - np.interp(overlaps, (MIN_IOU, MAX_IOU), (0, 1))
+        gradient[..., IOU] = IOU_WEIGHT / CELLS**2 * doubts[:, None, None]
+        return gradient
+
+
+def _places(probabilities: Floats) -> Boxes:
+    """From each edge's chance to lie in each row or column, a box in shares of the view."""
+    probabilities = probabilities * (np.abs(np.arange(CELLS) - probabilities.argmax(2)[..., None]) <= NEAR)
+    edges = probabilities @ MIDDLES / probabilities.sum(2)
+    edges[:, 2:] = np.maximum(edges[:, 2:], edges[:, :2] + 0.5 / CELLS)
+    return np.asarray(edges)
+
+
+def _extremes(maps: Floats) -> Floats:
+    """The chance of each cell to be each extreme point: `(n, 4, across the edge, along the edge)`."""
+    logits = maps[:, EDGES].copy()
+    logits[:, 0::2] = maps[:, EDGES][:, 0::2].swapaxes(2, 3)
+    return softmax(logits.reshape(len(logits), 4, -1)).reshape(logits.shape)
+
+
+def _matrices(xyxy: Boxes, side: int) -> Iterator[NDArray[np.float64]]:
+    """For each box, the map from a pixel of its view to a pixel of the image."""
+    for left, top, right, bottom in xyxy.tolist():
+        across, down = (right - left) / side, (bottom - top) / side
+        yield np.array([[across, 0, left + across / 2 - 0.5], [0, down, top + down / 2 - 0.5]])

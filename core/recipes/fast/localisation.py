@@ -1,0 +1,140 @@
+"""Teaches the two networks of `fast` that find objects without naming them: the glance and the fixation."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import cycle, islice
+
+import numpy as np
+from numpy.random import Generator
+
+from foveate.core import boxes
+from foveate.core.arrays import Floats, Pixels
+from foveate.core.fast import centernet, learned_attention, refinement, whitened
+from foveate.core.fast.foreground_memory import ForegroundMemory
+from foveate.core.fast.learned_attention import LearnedAttention
+from foveate.core.fast.pyramid import TYPICAL_SIZE, Pyramid
+from foveate.core.fast.whitened import Networks, Plan
+from foveate.core.nn.conv_net import ConvNet
+from foveate.core.nn.optimiser import Loss, standardising, train, unstandardising
+from foveate.core.progress import Progress, span
+from foveate.core.recipes.fast import batches
+from foveate.core.recipes.fast.scenes import SCENE_SIDE, Scene
+from foveate.core.sampling import any_of
+from foveate.core.synthesis import copy_paste
+from foveate.core.synthesis.sprites import Sprite
+
+# The stages of each U-Net, from fine to coarse. A request's time is mostly theirs.
+PROPOSAL_STAGES = (24, (1, 1)), (48, (1, 1)), (80, (1, 1))
+REFINEMENT_STAGES = (16, (1, 1)), (32, (1, 1)), (64, (1, 1))
+
+STAGES = "training the proposal head", "training the refinement head"
+CODEBOOK_SCENES = 32
+WHITENING_BATCHES = 12
+TRIALS_PER_LABEL, MIN_BOXED = 12, 0.7
+
+Kind = Sequence[Sprite]
+Targets = centernet.Targets | refinement.Targets
+BatchSampler = Callable[[Generator], tuple[Pixels, Targets]]
+
+
+@dataclass(frozen=True, eq=False)
+class Localizer:
+    """All of a `fast` detector that knows no labels."""
+
+    networks: Networks
+    proposal_head: ConvNet
+    refinement_head: ConvNet
+
+    @classmethod
+    def untrained(cls, plans: Sequence[Plan], scenes: Sequence[Scene], rng: Generator) -> "Localizer":
+        """New HTMs, and networks that know nothing yet."""
+        full = [scene.rgb for scene in scenes if len(scene.rgb) == SCENE_SIDE]
+        networks = whitened.learn(plans, np.array(full[:CODEBOOK_SCENES]), rng)
+        depth = whitened.depth(networks)
+        proposal_head = ConvNet.new(
+            depth, *PROPOSAL_STAGES[0], centernet.CHANNELS, rng, coarser=PROPOSAL_STAGES[1:]
+        )
+        proposal_head.layers[-1].bias[: len(centernet.PRIOR)] = centernet.PRIOR
+        return cls(
+            networks,
+            proposal_head,
+            ConvNet.new(
+                depth, *REFINEMENT_STAGES[0], refinement.CHANNELS, rng, coarser=REFINEMENT_STAGES[1:]
+            ),
+        )
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Steps of descent for each network, and their rate."""
+
+    proposal_steps: int
+    refinement_steps: int
+    rate: float
+
+    def times(self, fraction: float) -> "Schedule":
+        proposal_head, fixate = round(fraction * self.proposal_steps), round(fraction * self.refinement_steps)
+        return replace(self, proposal_steps=proposal_head, refinement_steps=fixate)
+
+
+def missed(localizer: Localizer, kinds: Sequence[Kind], mirror: bool, rng: Generator) -> list[Kind]:
+    """The kinds of cut-outs that it fails to box even on a plain ground, such as those of loose pieces."""
+    attention = LearnedAttention(localizer.networks, localizer.proposal_head, Pyramid())
+    memory, room = ForegroundMemory(localizer.networks, localizer.refinement_head), 2 * TYPICAL_SIZE
+
+    def is_boxed(sprite: Sprite, rng: Generator) -> bool:
+        background = np.full((room, room, 3), rng.integers(256, size=3), np.uint8)
+        scene = copy_paste.compose(background, [(sprite, TYPICAL_SIZE)], mirror, rng)
+        windows = memory.extract(scene.rgb, attention.windows_at_one_level(scene.rgb))[0]
+        strongest = windows.xyxy[np.argsort(-windows.salience)[:1]]
+        return bool(boxes.iou(strongest, scene.xyxy).max(initial=0) > 0.5)
+
+    return [
+        kind
+        for kind in kinds
+        if np.mean([is_boxed(sprite, rng) for sprite in islice(cycle(kind), TRIALS_PER_LABEL)]) < MIN_BOXED
+    ]
+
+
+def learn(
+    start: Localizer,
+    scenes: Sequence[Scene],
+    schedule: Schedule,
+    mirror: bool,
+    rng: Generator,
+    progress: Progress,
+) -> Localizer:
+    if not any(len(scene.xyxy) for scene in scenes):
+        return start
+
+    def varied(rng: Generator) -> Scene:
+        scene = any_of(scenes, rng)
+        return scene.mirrored() if mirror and rng.random() < 0.5 else scene
+
+    def fit(net: ConvNet, step: int, sample_batch: BatchSampler, steps: int, half: int) -> ConvNet:
+        believe = batches.believer(start.networks, step)
+        mean, whitening = batches.whitening([believe(sample_batch(rng)[0]) for _ in range(WHITENING_BATCHES)])
+
+        def whitened_batch(rng: Generator) -> tuple[Floats, Loss]:
+            pixels, targets = sample_batch(rng)
+            return (believe(pixels) - mean) @ whitening, targets.gradient
+
+        net, part = unstandardising(net, mean, whitening), span(progress, half / 2, (half + 1) / 2)
+        net = train(net, whitened_batch, steps, schedule.rate, rng, part, STAGES[half])
+        return standardising(net, mean, whitening)
+
+    def proposal_batch(rng: Generator) -> tuple[Pixels, Targets]:
+        return batches.for_proposals(varied(rng))
+
+    def refinement_batch(rng: Generator) -> tuple[Pixels, Targets]:
+        scene = varied(rng)
+        return batches.for_refinement(scene, attention.windows_at_one_level(scene.rgb).xyxy, rng)
+
+    proposal_head = fit(
+        start.proposal_head, learned_attention.NODE_STEP, proposal_batch, schedule.proposal_steps, 0
+    )
+    attention = LearnedAttention(start.networks, proposal_head, Pyramid())
+    refinement_head = fit(
+        start.refinement_head, refinement.NODE_STEP, refinement_batch, schedule.refinement_steps, 1
+    )
+    return Localizer(start.networks, proposal_head, refinement_head)

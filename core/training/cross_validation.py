@@ -1,0 +1,161 @@
+"""One recipe on trial: trained without some examples, then calibrated and scored on those."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from foveate.core import evaluation
+from foveate.core.arrays import Indices
+from foveate.core.detector import Detector, RawPredictions
+from foveate.core.evaluation import Evaluation
+from foveate.core.examples import Example
+from foveate.core.leakage.grouping import Grouping
+from foveate.core.progress import Progress, span
+from foveate.core.recipes.feature_cache import FeatureCache
+from foveate.core.recipes.protocol import Recipe
+from foveate.core.training import cross_fitting, holdout, validation
+from foveate.core.training.cache import Cache, Checkpoint, digests
+from foveate.core.training.holdout import Fold
+
+FOLDS = 4
+LEARNING_FRACTION = 0.9  # of the time of one fold
+LEAK_NOTE = (
+    "The held-out images overlap those of training, as frames of one video do, so the scores are too high. "
+    "Add images of other places and objects."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    """The examples of one training."""
+
+    examples: Sequence[Example]
+    labels: tuple[str, ...]
+    grouping: Grouping
+    seed: int
+
+    @cached_property
+    def test(self) -> Indices:
+        """The examples that nothing may be learned, fitted or chosen on."""
+        return holdout.for_testing(self.examples, self.grouping)
+
+    def chosen(self, indices: Indices) -> list[Example]:
+        return [self.examples[i] for i in indices]
+
+    def folds(self, most: int) -> list[Fold]:
+        """One fold, or as many more as it takes for the held-out examples to tell something."""
+        folds = holdout.folds(self.examples, self.grouping, FOLDS, self.seed)[:most]
+        for count in range(1, len(folds)):
+            held = np.concatenate([fold.held for fold in folds[:count]])
+            if validation.baseline(self.chosen(held), self.grouping.groups[held], self.labels).conclusive:
+                return folds[:count]
+        return folds
+
+    def resumed(self, checkpoint: Checkpoint, fold: Fold) -> Fold | None:
+        """The fold less the held-out examples that an earlier attempt knows, or None if it is of no use."""
+        seen = set(checkpoint.seen)
+        grouping = Grouping.of_sources(self.grouping.sources) if fold.leaks else self.grouping
+        is_known = grouping.related(np.flatnonzero([example.id in seen for example in self.examples]))
+        held = fold.held[~is_known[fold.held]]
+        if (
+            is_known[self.test].any()
+            or 2 * len(held) < len(fold.held)
+            or not checkpoint.suits(self.chosen(fold.train))
+        ):
+            return None
+        returned = np.intersect1d(
+            fold.held[~grouping.related(held)[fold.held]], holdout.trainable(self.examples)
+        )
+        return replace(fold, train=np.union1d(fold.train, returned), held=held)
+
+    def validate(
+        self, detector: Detector, held: Indices, part: int, progress: Progress
+    ) -> tuple[list[validation.ValidationScene], list[RawPredictions]]:
+        """Questions on `held`, and the answers. Every recipe gets the same ones, so that scores compare."""
+        rng = np.random.default_rng([self.seed, part, 1])
+        scenes = validation.scenes_for(self.chosen(held), self.grouping.groups[held], rng)
+        images = [scene.example for scene in scenes]
+        return scenes, evaluation.predict_all(detector, images, progress, "validating")
+
+    def score(
+        self,
+        held: Indices,
+        scenes: Sequence[validation.ValidationScene],
+        predictions: Sequence[RawPredictions],
+        detectors: Sequence[Detector],
+        served: Detector,
+    ) -> Evaluation:
+        """The scores of each answer under the calibration and threshold of its own one of `detectors`."""
+        found = [detector.detections(raw) for detector, raw in zip(detectors, predictions, strict=True)]
+        examples, thresholds = self.chosen(held), [detector.threshold for detector in detectors]
+        scores = validation.score(
+            examples, self.grouping.groups[held], scenes, found, thresholds, self.labels
+        )
+        return replace(scores, threshold=served.threshold).noting(evaluation.refusals(served, examples))
+
+
+@dataclass(frozen=True, eq=False)
+class CrossValidation:
+    """`detector` is the first fold's, with the calibration and threshold that all folds chose."""
+
+    recipe: Recipe
+    detector: Detector
+    evaluation: Evaluation
+    checkpoints: Sequence[Checkpoint]
+    features: FeatureCache
+    is_whole: bool
+
+    def finish(self, training_set: TrainingSet, progress: Progress) -> Detector:
+        """The detector to serve: fitted on the held-out examples too."""
+        if self.is_whole:
+            return self.detector
+        examples = training_set.chosen(holdout.trainable(training_set.examples))
+        rng = np.random.default_rng([training_set.seed, FOLDS])
+        final = self.recipe.learn(examples, training_set.labels, rng, progress, self.detector, self.features)
+        return replace(final, calibration=self.detector.calibration, threshold=self.detector.threshold)
+
+
+def run(recipe: Recipe, training_set: TrainingSet, cache: Cache, progress: Progress) -> CrossValidation:
+    earlier, features = cache.load(training_set.examples)
+    folds = training_set.folds(recipe.max_folds)
+    checkpoints: list[Checkpoint] = []
+    scenes: list[validation.ValidationScene] = []
+    predictions: list[RawPredictions] = []
+    for n, planned in enumerate(folds):
+        step = span(progress, n / len(folds), (n + 1) / len(folds))
+        resumed = training_set.resumed(earlier[n], planned) if n < len(earlier) else None
+        start = earlier[n] if resumed else None
+        folds[n] = fold = resumed or planned
+        if not (n or start):
+            features = FeatureCache()  # the stored ones were made by detectors that are given up
+        train, rng = training_set.chosen(fold.train), np.random.default_rng([training_set.seed, n])
+        learning = span(step, 0, LEARNING_FRACTION)
+        detector = recipe.learn(
+            train, training_set.labels, rng, learning, start.detector if start else None, features
+        )
+        seen = tuple(sorted({example.id for example in train}.union(start.seen if start else ())))
+        checkpoints.append(Checkpoint(detector, seen, start.basis if start else digests(train)))
+        new_scenes, new_predictions = training_set.validate(
+            detector, fold.held, n, span(step, LEARNING_FRACTION, 1)
+        )
+        scenes += new_scenes
+        predictions += new_predictions
+
+    images, groups = [q.example for q in scenes], np.array([q.group for q in scenes], np.int64)
+    detector = cross_fitting.calibrated(checkpoints[0].detector, images, predictions)
+    unbiased = cross_fitting.cross_fitted(checkpoints[0].detector, images, predictions, groups)
+    scores = training_set.score(
+        np.concatenate([fold.held for fold in folds]), scenes, predictions, unbiased, detector
+    )
+    if folds[0].leaks:
+        scores = replace(scores, conclusive=False, note=LEAK_NOTE)
+    is_whole = len(folds[0].train) == len(holdout.trainable(training_set.examples))
+    return CrossValidation(recipe, detector, scores, checkpoints, features, is_whole)
+
+
+def score_on_test(detector: Detector, training_set: TrainingSet, progress: Progress) -> Evaluation:
+    """The scores of the finished detector on the user's test split."""
+    scenes, predictions = training_set.validate(detector, training_set.test, FOLDS, progress)
+    return training_set.score(training_set.test, scenes, predictions, [detector] * len(scenes), detector)
