@@ -20,7 +20,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from foveate.app.schemas.common import Reference
-from foveate.core.errors import InvalidInput
+from foveate.core.errors import InvalidInput, as_sentence
 
 PREFIX = "FOVEATE_"
 MB, GB = 2**20, 2**30
@@ -95,8 +95,9 @@ class Settings(BaseSettings):
             return cls(**overrides)
         except ValidationError as error:
             first = error.errors()[0]
-            place = "".join(f"{PREFIX}{part}: ".upper() for part in first["loc"][:1])
-            raise InvalidInput(f"{place}{first['msg'].removeprefix('Value error, ')}.") from None
+            raise InvalidInput(
+                as_sentence(first, [f"{PREFIX}{n}".upper() for n in first["loc"][:1]])
+            ) from None
 
     @classmethod
     def unknown_variables(cls) -> list[str]:

@@ -14,7 +14,7 @@ from pydantic import BaseModel, ValidationError
 
 from foveate.core import examples
 from foveate.core.datasets.export import write_coco
-from foveate.core.errors import InvalidInput, Unavailable
+from foveate.core.errors import InvalidInput, Unavailable, as_sentence
 from foveate.core.examples import Example
 from foveate.core.imaging import images
 from foveate.core.imaging.images import Picture
@@ -43,8 +43,7 @@ def checked(kind: type[Checked], /, **values: Any) -> Checked:
         return kind(**{name: value for name, value in values.items() if value is not None})
     except ValidationError as error:
         first = error.errors()[0]
-        place = "".join(f"{name}: " for name in first["loc"][:1])
-        raise InvalidInput(f"{place}{first['msg'].removeprefix('Value error, ')}.") from None
+        raise InvalidInput(as_sentence(first, first["loc"][:1])) from None
 
 
 def named_as(path: str | os.PathLike[str], *suffixes: str) -> Path:

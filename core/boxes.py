@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from foveate.core.arrays import Floats
 
 Boxes = Floats
+TINY = np.float32(1e-6)
 
 
 def as_boxes(rows: ArrayLike) -> Boxes:
@@ -36,12 +37,22 @@ def clip(xyxy: Boxes, width: float, height: float) -> Boxes:
 
 
 def intersections(a: Boxes, b: Boxes) -> Floats:
-    """The area that each box of `a` shares with each box of `b`, `(len(a), len(b))`."""
-    sides = np.maximum(np.minimum(a[:, None, 2:], b[:, 2:]) - np.maximum(a[:, None, :2], b[:, :2]), 0)
-    return np.asarray(sides[..., 0] * sides[..., 1], np.float32)
+    """The area that each box of `a` has in common with each box of `b`, `(len(a), len(b))`."""
+    return _common_areas(a[:, None], b)
 
 
 def iou(a: Boxes, b: Boxes) -> Floats:
-    """Intersection over union, `(len(a), len(b))`."""
-    shared = intersections(a, b)
-    return np.asarray(shared / np.maximum(areas(a)[:, None] + areas(b) - shared, 1e-6), np.float32)
+    """Intersection over union of each box of `a` with each box of `b`, `(len(a), len(b))`."""
+    return overlaps(a[:, None], b)[0]
+
+
+def overlaps(a: Boxes, b: Boxes) -> tuple[Floats, Floats]:
+    """Intersection over union, and over the smaller area, of boxes that broadcast against each other."""
+    common, own, other = _common_areas(a, b), areas(a), areas(b)
+    union, smaller = np.maximum(own + other - common, TINY), np.maximum(np.minimum(own, other), TINY)
+    return np.asarray(common / union, np.float32), np.asarray(common / smaller, np.float32)
+
+
+def _common_areas(a: Boxes, b: Boxes) -> Floats:
+    sides = np.maximum(np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2]), 0)
+    return np.asarray(sides[..., 0] * sides[..., 1], np.float32)

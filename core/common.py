@@ -12,7 +12,7 @@ from pydantic import Field
 
 from foveate.core import boxes
 from foveate.core.arrays import Floats, Pixels
-from foveate.core.detections import AttentionMaps, Windows
+from foveate.core.detections import AttentionMaps, Detections
 from foveate.core.imaging import crops, images
 from foveate.core.imaging.images import Picture
 from foveate.core.pretrained import detr, resnet
@@ -58,7 +58,7 @@ class QueryAttention:
     def decode_scale(self, width: int, height: int) -> float:
         return min(self.sensor.side / math.sqrt(width * height), 1)
 
-    def windows(self, picture: Picture) -> Windows:
+    def windows(self, picture: Picture) -> Detections:
         return self._windows(self.sensor.sense(picture.rgb), picture, MIN_OBJECTNESS)
 
     def attention_maps(self, picture: Picture) -> AttentionMaps:
@@ -73,11 +73,11 @@ class QueryAttention:
             {"cross-attention": joint}, maxima.astype(np.float32), boxes.centres(windows.xyxy), windows
         )
 
-    def _windows(self, queries: Queries, picture: Picture, min_objectness: float) -> Windows:
+    def _windows(self, queries: Queries, picture: Picture, min_objectness: float) -> Detections:
         sides = self.sensor.side * np.sqrt(boxes.areas(queries.xyxy) / math.prod(picture.rgb.shape[:2]))
         salience = queries.objectness * np.minimum(sides / WELL_RESOLVED, 1)
         kept = queries.objectness > min_objectness
-        return Windows(queries.xyxy[kept], salience[kept], queries.probabilities[kept])
+        return Detections.windows(queries.xyxy[kept], salience[kept], queries.probabilities[kept])
 
 
 @dataclass(frozen=True)
@@ -88,11 +88,11 @@ class QueryMemory:
     kind: Literal["queries"] = "queries"
     dimensions: ClassVar[int] = len(detr.CLASSES)
 
-    def extract(self, image: Pixels, windows: Windows) -> tuple[Windows, Floats]:
+    def extract(self, image: Pixels, windows: Detections) -> tuple[Detections, Floats]:
         if windows.features is not None:
             return windows, windows.features
         # A window that no query gave costs a pass of the network, so only the first is looked at.
-        first = Windows(windows.xyxy[:1], windows.salience[:1])
+        first = windows[:1]
         beliefs = [self._main_object(crop) for crop in crops.cut(image, first.xyxy)]
         return first, np.array(beliefs, np.float32).reshape(-1, self.dimensions)
 

@@ -1,58 +1,69 @@
 """What the pipeline passes on about the objects in one image."""
 
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from foveate.core import boxes
 from foveate.core.arrays import Floats, Indices
 from foveate.core.boxes import Boxes
+
+NO_LABEL = -1
 
 
 @dataclass(frozen=True, eq=False)
 class Detections:
-    """Labelled boxes in one image. `label_ids` index `names`.
+    """Boxes in one image, and what is known about each so far. Every array has a row for each box.
 
-    `scores`, where it is known, has the confidence of every label for each box, `(n, len(names))`.
+    Attention gives windows, whose `confidence` is their salience, perhaps with `features` for the memory.
+    The classifier adds `scores`, each label's probability. Calibration sets `label_ids`, which index
+    `names`, and turns `confidence` and `scores` into calibrated confidences.
     """
 
     xyxy: Boxes
     confidence: Floats
     label_ids: Indices
-    names: tuple[str, ...]
+    names: tuple[str, ...] = ()
     scores: Floats | None = None
+    features: Floats | None = None
+
+    @classmethod
+    def windows(cls, xyxy: ArrayLike, salience: Floats | None = None, features: Floats | None = None) -> Self:
+        """Boxes with no label yet, by default of full salience."""
+        count = len(xyxy := boxes.as_boxes(xyxy))
+        salience = np.ones(count, np.float32) if salience is None else salience
+        return cls(xyxy, salience, np.full(count, NO_LABEL), features=features)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        rows: Any = {
+            name: np.concatenate([getattr(each, name) for each in parts]) for name in parts[0]._arrays()
+        }
+        return replace(parts[0], **rows)
 
     def __len__(self) -> int:
         return len(self.xyxy)
 
     def __getitem__(self, which: slice | Indices | NDArray[np.bool_]) -> Self:
-        scores = None if self.scores is None else self.scores[which]
-        return type(self)(self.xyxy[which], self.confidence[which], self.label_ids[which], self.names, scores)
+        return type(self)(**vars(self) | {name: array[which] for name, array in self._arrays().items()})
 
     @property
     def labels(self) -> list[str]:
         return [self.names[i] for i in self.label_ids]
 
+    @property
+    def top_scores(self) -> Floats:
+        assert self.scores is not None
+        return np.asarray(self.scores.max(1))
+
     def by_confidence(self) -> Self:
         return self[np.argsort(-self.confidence, kind="stable")]
 
-
-@dataclass(frozen=True, eq=False)
-class Windows:
-    """Places that may hold an object, in pixels of `Picture.rgb`; `salience` is from 0 to 1.
-
-    `features` is what attention has already computed about each, for a memory that can use it.
-    """
-
-    xyxy: Boxes
-    salience: Floats
-    features: Floats | None = None
-
-    def __getitem__(self, which: slice | Indices) -> "Windows":
-        return Windows(
-            self.xyxy[which], self.salience[which], None if self.features is None else self.features[which]
-        )
+    def _arrays(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,4 +76,4 @@ class AttentionMaps:
     maps: dict[str, Floats]
     maxima: Floats
     centroids: Floats
-    windows: Windows
+    windows: Detections

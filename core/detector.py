@@ -1,22 +1,21 @@
 """The pipeline: image → attention → windows → memory → classifier → detections."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
-from foveate.core import boxes, parallel, prediction
-from foveate.core.arrays import Floats
+from foveate.core import boxes, parallel
+from foveate.core.arrays import Floats, Pixels
 from foveate.core.attention.saliency import Saliency
-from foveate.core.boxes import Boxes
 from foveate.core.classifiers.coupled_knn import CoupledKnn
 from foveate.core.classifiers.kernel import KernelClassifier
 from foveate.core.common import QueryAttention, QueryClassifier, QueryMemory
 from foveate.core.deep.patch_attention import PatchAttention
 from foveate.core.deep.patch_memory import PatchMemory, TokenMemory
-from foveate.core.detections import Detections, Windows
+from foveate.core.detections import Detections
 from foveate.core.fast.foreground_memory import ForegroundMemory
 from foveate.core.fast.global_memory import GlobalMemory
 from foveate.core.fast.learned_attention import LearnedAttention
@@ -25,19 +24,11 @@ from foveate.core.imaging.images import Picture
 from foveate.core.labels import require_known
 from foveate.core.postprocess.calibration import Calibration
 from foveate.core.postprocess.nms import Nms
-from foveate.core.protocols import Attention
+from foveate.core.protocols import Attention, Classifier, Memory
 
 DIGITS = 6  # confidences are rounded before they are compared, so that one works as a `min_confidence`
-WHOLE_SIDE = 256  # the shorter one, of an image that is named as a whole
-
-
-@dataclass(frozen=True, eq=False)
-class RawPredictions:
-    """Windows in pixels of the full image, with the classifier's raw share of each label, `(n, labels)`."""
-
-    xyxy: Boxes
-    probabilities: Floats
-    salience: Floats
+WHOLE_SIDE = 256  # the shorter one, of an image that is classified as a whole
+MAX_BATCH_VALUES = 2**22  # in the belief vectors of one batch: 16 MB, and a few times that to compute them
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +65,7 @@ class Detector:
     ) -> Detections:
         """The objects in a picture, each once and most confident first, in pixels of its full size."""
         require_known(labels or (), self.labels)
-        found = self.detections(self.predict(picture))
+        found = self.calibrated(self.predict(picture))
         wanted = found.confidence >= (self.threshold if min_confidence is None else min_confidence)
         if labels:
             wanted &= np.isin(found.label_ids, [self.labels.index(label) for label in labels])
@@ -82,43 +73,52 @@ class Detector:
 
     def classify(self, picture: Picture) -> Floats:
         """The confidence of each of `labels`, with the whole picture as one window."""
-        return np.asarray(self._scores(self.predict_whole(picture))[0])
+        return np.ravel(np.asarray(self.calibrated(self.predict_whole(picture)).scores))
 
-    def predict(self, picture: Picture) -> RawPredictions:
+    def predict(self, picture: Picture) -> Detections:
+        """The windows that survive NMS, in pixels of the full size, with the classifier's raw `scores`."""
         attention: Attention = self.attention
         with parallel.claimed():
-            windows, probabilities = self._predict(picture, attention.windows(picture))
-        across, down = picture.size[0] / picture.rgb.shape[1], picture.size[1] / picture.rgb.shape[0]
-        xyxy = boxes.clip(windows.xyxy * np.array([across, down] * 2, np.float32), *picture.size)
-        kept = np.flatnonzero(boxes.areas(xyxy) > 0)
+            raw = self._classified(picture.rgb, attention.windows(picture))
+        raw = replace(raw, xyxy=picture.at_full_size(raw.xyxy))
+        kept = np.flatnonzero(boxes.areas(raw.xyxy) > 0)
         if self.suppression:
-            strength = probabilities.max(1) * windows.salience
-            kept = kept[self.suppression.keep(xyxy[kept], strength[kept], probabilities.argmax(1)[kept])]
-        return RawPredictions(xyxy[kept], probabilities[kept], windows.salience[kept])
+            strength = raw.top_scores * raw.confidence
+            kept = kept[self.suppression.keep(raw.xyxy[kept], strength[kept], raw.label_ids[kept])]
+        return raw[kept]
 
-    def predict_whole(self, picture: Picture) -> RawPredictions:
-        whole = Windows(boxes.as_boxes([0, 0, *picture.rgb.shape[1::-1]]), np.ones(1, np.float32))
-        return RawPredictions(
-            boxes.as_boxes([0, 0, *picture.size]), self._predict(picture, whole)[1], whole.salience
-        )
+    def predict_whole(self, picture: Picture) -> Detections:
+        """The same for the whole picture as one window."""
+        raw = self._classified(picture.rgb, Detections.windows([0, 0, *picture.rgb.shape[1::-1]]))
+        return replace(Detections.windows([0, 0, *picture.size]), scores=raw.scores)
 
-    def detections(self, predictions: RawPredictions) -> Detections:
-        """Each window under its best label, calibrated."""
-        best, scores = predictions.probabilities.argmax(1), self._scores(predictions)
-        return Detections(predictions.xyxy, scores[np.arange(len(best)), best], best, self.labels, scores)
-
-    def _scores(self, predictions: RawPredictions) -> Floats:
-        """Each label's confidence in each window. The best is calibrated; the rest share what it leaves."""
-        scores = probabilities = predictions.probabilities
+    def calibrated(self, raw: Detections) -> Detections:
+        """Raw predictions under their best labels, with calibrated confidences."""
+        assert raw.scores is not None
+        scores, best = raw.scores, raw.scores.argmax(1)
+        is_best = np.arange(len(self.labels)) == best[:, None]
         if self.calibration:
-            salience = predictions.salience.repeat(len(self.labels))
-            scores = self.calibration.apply(probabilities.ravel(), salience).reshape(probabilities.shape)
-            is_best = np.arange(len(self.labels)) == probabilities.argmax(1)[:, None]
-            left, claimed = 1 - scores[is_best], scores.sum(1, where=~is_best)
-            scores = np.where(
-                is_best, scores, scores * np.minimum(left / np.maximum(claimed, 1e-12), 1)[:, None]
-            )
-        return scores.round(DIGITS)
+            salience = raw.confidence.repeat(len(self.labels))
+            scores = self.calibration.apply(scores.ravel(), salience).reshape(scores.shape)
+            # The other labels cannot claim more than the best one leaves.
+            room = (1 - scores[is_best]) / np.maximum(scores.sum(1, where=~is_best), 1e-12)
+            scores = np.where(is_best, scores, scores * np.minimum(room, 1)[:, None])
+        scores = scores.round(DIGITS)
+        return replace(raw, confidence=scores[is_best], label_ids=best, names=self.labels, scores=scores)
 
-    def _predict(self, picture: Picture, windows: Windows) -> tuple[Windows, Floats]:
-        return prediction.predict(self.memory, self.classifier, picture.rgb, windows)
+    def _classified(self, image: Pixels, windows: Detections) -> Detections:
+        classifier: Classifier = self.classifier
+        parts = []
+        for refined, beliefs in extract(self.memory, image, windows):
+            # An uploaded file's weights are finite, but may be large enough to overflow.
+            scores = np.fmax(classifier.predict(beliefs, refined.confidence), 0)
+            parts.append(replace(refined, label_ids=scores.argmax(1), scores=scores, features=None))
+        return Detections.joined(parts)
+
+
+def extract(memory: Memory, image: Pixels, windows: Detections) -> Iterator[tuple[Detections, Floats]]:
+    """Run `Memory.extract` in one or more batches, so that a crowded image takes no more memory."""
+    size = max(1, MAX_BATCH_VALUES // memory.dimensions)
+    for start in range(0, len(windows) or 1, size):
+        parallel.checkpoint()
+        yield memory.extract(image, windows[start : start + size])

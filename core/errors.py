@@ -1,5 +1,8 @@
 """One tree of errors. Each message names the cause and what to do about it."""
 
+from collections.abc import Iterable, Mapping
+from typing import Any
+
 
 class FoveateError(Exception):
     """Anything that Foveate refuses or cannot do, with a message that is safe to show."""
@@ -42,3 +45,9 @@ class Downloading(Unavailable):
             f"The weights of {self.weights} are being downloaded, which happens once: "
             f"{self.received / 1e6:.0f} of {self.size / 1e6:.0f} MB so far. Try again in a moment."
         )
+
+
+def as_sentence(problem: Mapping[str, Any], place: Iterable[object] | None = None) -> str:
+    """One of pydantic's errors as `place: message.`, short and without the value that caused it."""
+    where = ".".join(str(part)[:40] for part in (problem["loc"] if place is None else place))[:160]
+    return f"{where}{': ' * bool(where)}{problem['msg'].removeprefix('Value error, ')[:300]}."

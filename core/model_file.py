@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json
 from safetensors import SafetensorError
 
-from foveate.core.errors import InvalidInput
+from foveate.core.errors import InvalidInput, as_sentence
 from foveate.core.examples import clean_label
 from foveate.core.model import Model
 
@@ -49,9 +49,7 @@ def parse(data: bytes, kind: type[T]) -> T:
     try:
         value: T = _adapter(kind).validate_python(fields, context=tensors)
     except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"]))
-        raise InvalidInput(f"The model file is damaged at {place[:200]}: {first['msg'][:200]}.") from error
+        raise InvalidInput(f"The model file is damaged at {as_sentence(error.errors()[0])}") from error
     return value
 
 

@@ -11,9 +11,11 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Protocol, TypeVar
 
+from numpy.random import Generator
 from threadpoolctl import ThreadpoolController, threadpool_limits
 
 from foveate.core.errors import Unavailable
+from foveate.core.progress import Progress, silent
 
 CGROUPS = Path("/sys/fs/cgroup")
 QUOTA_FILES = (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"])  # of cgroup v2, and of v1
@@ -77,13 +79,36 @@ def alone() -> bool:
 
 @contextmanager
 def pool() -> Iterator[Map]:
-    """A `map` with a thread for each core, and BLAS held to one thread so that they do not compete."""
+    """A thread for each core, for several maps. BLAS is held to one thread, so that they do not compete."""
     pool = ThreadPoolExecutor(core_count())
     try:
         with claimed(core_count()), threadpool_limits(1, "blas"):
             yield pool.map
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def map(
+    function: Callable[[A], B], items: Iterable[A], progress: Progress = silent, stage: str = ""
+) -> list[B]:
+    """Apply `function` to each item on every core, with the results in order and progress after each."""
+    listed, results = list(items), []
+    with pool() as each:
+        for result in each(function, listed):
+            results.append(result)
+            progress(len(results) / len(listed), stage)
+    return results
+
+
+def map_seeded(
+    function: Callable[[A, Generator], B],
+    items: Sequence[A],
+    rng: Generator,
+    progress: Progress = silent,
+    stage: str = "",
+) -> list[B]:
+    """The same with a generator for each item, so that the results do not depend on the threads."""
+    return map(lambda pair: function(*pair), zip(items, rng.spawn(len(items)), strict=True), progress, stage)
 
 
 class _OneBlasThread:

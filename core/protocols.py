@@ -8,7 +8,7 @@ Each part is a frozen dataclass with a `kind` field, which names it in a model f
 from typing import Protocol
 
 from foveate.core.arrays import Floats, Pixels
-from foveate.core.detections import AttentionMaps, Windows
+from foveate.core.detections import AttentionMaps, Detections
 from foveate.core.imaging.images import Picture
 
 
@@ -19,7 +19,7 @@ class Attention(Protocol):
         It raises `TooLarge` for an image that would take too much work, so that none of it is decoded.
         """
 
-    def windows(self, picture: Picture) -> Windows: ...
+    def windows(self, picture: Picture) -> Detections: ...
 
     def attention_maps(self, picture: Picture) -> AttentionMaps: ...
 
@@ -29,7 +29,7 @@ class Memory(Protocol):
     def dimensions(self) -> int:
         """The length of a belief vector."""
 
-    def extract(self, image: Pixels, windows: Windows) -> tuple[Windows, Floats]:
+    def extract(self, image: Pixels, windows: Detections) -> tuple[Detections, Floats]:
         """The windows, perhaps tightened, and a belief vector for each: `(n, dimensions)`."""
 
 

@@ -93,16 +93,16 @@ def mosaic(four: Sequence[Example]) -> Example:
 def calibrated(detector: Detector, scenes: Sequence[Example]) -> Detector:
     seen = [evaluation.predict(detector, scene) for scene in scenes]
     right = [
-        matching.match(detector.detections(each), scene.xyxy, scene.labels) >= 0
+        matching.match(detector.calibrated(each), scene.xyxy, scene.labels) >= 0
         for scene, each in zip(scenes, seen, strict=True)
     ]
     calibration = Calibration().fitted(
-        np.concatenate([each.probabilities.max(1) for each in seen]),
-        np.concatenate([each.salience for each in seen]),
+        np.concatenate([each.top_scores for each in seen]),
+        np.concatenate([each.confidence for each in seen]),
         np.concatenate(right),
     )
     detector = replace(detector, calibration=calibration)
-    return replace(detector, threshold=evaluation.best_threshold(scenes, [*map(detector.detections, seen)]))
+    return replace(detector, threshold=evaluation.best_threshold(scenes, [*map(detector.calibrated, seen)]))
 
 
 def _detector(sensor: DetrSensor) -> Detector:

@@ -1,4 +1,4 @@
-"""`core/learning` in PyTorch, on a GPU if there is one, for the many lessons of the primer."""
+"""`core/nn` in PyTorch, on a GPU if there is one, for the many lessons of the primer."""
 
 from collections.abc import Callable, Iterable, Sequence
 from copy import deepcopy
@@ -29,15 +29,17 @@ Loss = Callable[..., Tensor]
 
 
 def proposal_loss(outputs: Tensor, right: Tensor, weights: Tensor) -> Tensor:
-    """`votes.Targets.gradient` is its gradient."""
+    """`centernet.Targets.loss` in PyTorch."""
     logits, box = np.s_[..., : centernet.OFFSET.start], np.s_[..., centernet.OFFSET.start :]
     finding = functional.binary_cross_entropy_with_logits(outputs[logits], right[logits], reduction="none")
-    boxing = functional.smooth_l1_loss(outputs[box], right[box], reduction="none", beta=0.1)
+    boxing = functional.smooth_l1_loss(
+        outputs[box], right[box], reduction="none", beta=centernet.SMOOTH_L1_BETA
+    )
     return (torch.cat([finding, boxing], -1) * weights).sum()
 
 
 def refinement_loss(outputs: Tensor, masks: Tensor, places: Tensor) -> Tensor:
-    """`fixation.Targets.gradient` is its gradient."""
+    """`refinement.Targets.loss` in PyTorch."""
     entropy, side = functional.binary_cross_entropy_with_logits, refinement.CELLS
     cells = torch.arange(side, device=outputs.device)
     logits = outputs[..., refinement.EDGES]
@@ -155,9 +157,9 @@ def require_agreement(net: ConvNet, loss: Loss, maps: Floats, targets: Targets, 
     outputs, tape = net.forward(maps)
     tensors = [torch.tensor(field, device=DEVICE) for field in (maps, *astuple(targets))]
     found = Student(net, loss, 0).gradients([tensors])
-    for own, right in zip(found, net.backward(tape, targets.gradient(outputs)), strict=True):
+    for own, right in zip(found, net.backward(tape, targets.loss(outputs)[1]), strict=True):
         if np.linalg.norm(own.numpy(force=True) - right) > TOLERANCE * np.linalg.norm(right):
-            raise SystemExit("The gradients on the GPU are not those of core/learning.")
+            raise SystemExit("The gradients on the GPU are not those of core/nn.")
 
 
 def _recorded(step: Callable[[], None]) -> Callable[[], None]:

@@ -17,7 +17,6 @@ from threadpoolctl import threadpool_limits
 from foveate.core import model_file, parallel
 from foveate.core.arrays import Floats, Pixels
 from foveate.core.fast import learned_attention, refinement
-from foveate.core.fast.learned_attention import LearnedAttention
 from foveate.core.fast.pyramid import Pyramid
 from foveate.core.nn.conv_net import ConvNet
 from foveate.core.nn.optimiser import standardising, unstandardising
@@ -58,7 +57,7 @@ class BatchMaker:
     whitening: tuple[Floats, Floats] | None = None
 
     def batches(self, rng: Generator) -> Iterator[tuple[Floats, Targets]]:
-        attention = LearnedAttention(self.localizer.networks, self.localizer.proposal_head, Pyramid())
+        attention = self.localizer.attention()
         step = learned_attention.NODE_STEP if self.for_proposals else refinement.NODE_STEP
         believe = batches.believer(self.localizer.networks, step)
         batch: tuple[Pixels, Targets]

@@ -15,7 +15,7 @@ from foveate.app.api.pool import Busy
 from foveate.app.schemas import Download, Problem
 from foveate.app.storage.files import DiskFull
 from foveate.core import errors
-from foveate.core.errors import FoveateError
+from foveate.core.errors import FoveateError, as_sentence
 
 DEEPSTACK = "/v1/vision/"
 RETRY_AFTER = {"Retry-After": "1"}
@@ -63,11 +63,11 @@ def explain(problems: Sequence[Any]) -> str:
     """Pydantic's errors as sentences, without the values that caused them."""
     sentences = []
     for problem in problems[:3]:
-        place = [str(part)[:40] for part in problem["loc"] if part not in ("query", "path")]
-        message = problem["msg"].removeprefix("Value error, ")[:200]
-        if problem["type"] == "extra_forbidden":
-            message = "there is no such option; see /docs"
-        sentences.append(f"{'.'.join(place[:6]) or 'body'}: {message}.")
+        place = [part for part in problem["loc"] if part not in ("query", "path")] or ["body"]
+        is_unknown = problem["type"] == "extra_forbidden"
+        sentences.append(
+            as_sentence({"msg": "there is no such option; see /docs"} if is_unknown else problem, place)
+        )
     return " ".join(sentences)
 
 

@@ -1,6 +1,5 @@
 """`foveate train` and `foveate evaluate`."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -8,15 +7,9 @@ from typer import Argument, Option
 
 from foveate.app.cli import output
 from foveate.app.cli.options import ModelOption, Url, backend
+from foveate.core.presets import Preset
 
 DATASET = "A folder or zip: a folder for each class, or photos with labels in any format that Foveate reads."
-
-
-class Preset(StrEnum):
-    auto = "auto"
-    fast = "fast"
-    deep = "deep"
-    paper = "paper"
 
 
 def train(

@@ -1,16 +1,17 @@
 """Models, their versions, and how to train one."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field, JsonValue, WithJsonSchema
 
 from foveate.app.schemas.common import MAX_NUMBER, FromJson, Options, Reply
 from foveate.app.schemas.evaluation import Evaluation
+from foveate.core.presets import Preset
 
 
 class TrainOptions(Options):
-    preset: Literal["auto", "fast", "deep", "paper"] = "auto"
+    preset: Preset = Preset.auto
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     fresh: bool = False
     """Use nothing of earlier trainings, so that the same seed and examples give the same model."""

@@ -51,18 +51,17 @@ def classify(served: Served, picture: Picture) -> schemas.ClassifyResult:
 
 def attend(served: Served, picture: Picture) -> schemas.AttentionResult:
     seen = served.model.detector.attention.attention_maps(picture)
-    zoom = np.divide(picture.size, picture.rgb.shape[1::-1], dtype=np.float32)
-    xyxy = boxes.clip(seen.windows.xyxy * np.tile(zoom, 2), *picture.size)
+    xyxy = picture.at_full_size(seen.windows.xyxy)
     return schemas.AttentionResult(
         model=served.name,
         version=served.version,
         image=_size(picture),
         windows=[
             schemas.Window(box=Box.of(box), salience=round(salience, DIGITS))
-            for box, salience in zip(xyxy.tolist(), seen.windows.salience.tolist(), strict=True)
+            for box, salience in zip(xyxy.tolist(), seen.windows.confidence.tolist(), strict=True)
         ],
-        maxima=np.rint(seen.maxima * zoom).astype(int).tolist(),
-        centroids=np.rint(seen.centroids * zoom).astype(int).tolist(),
+        maxima=np.rint(seen.maxima * picture.zoom).astype(int).tolist(),
+        centroids=np.rint(seen.centroids * picture.zoom).astype(int).tolist(),
     )
 
 

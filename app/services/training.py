@@ -17,7 +17,7 @@ from foveate.app.services.uploads import Uploads
 from foveate.app.storage.files import disk_errors
 from foveate.app.storage.store import Store
 from foveate.app.storage.tables import examples, jobs
-from foveate.core.errors import InvalidInput
+from foveate.core.errors import InvalidInput, as_sentence
 from foveate.core.progress import Progress, silent, span
 from foveate.core.recipes.paper import PaperRecipe
 
@@ -32,8 +32,7 @@ def recipe(options: TrainOptions) -> str | PaperRecipe:
         return TypeAdapter(PaperRecipe).validate_python(options.network)
     except ValidationError as error:
         first = error.errors()[0]
-        place = ".".join(map(str, ("network", *first["loc"])))
-        raise InvalidInput(f"{place[:100]}: {first['msg'][:300]}.") from error
+        raise InvalidInput(as_sentence(first, ["network", *first["loc"]])) from error
 
 
 @dataclass(frozen=True)

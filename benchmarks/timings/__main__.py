@@ -10,7 +10,9 @@ from pathlib import Path
 
 from benchmarks.timings import detection, headline, mixed, searching, teaching
 from benchmarks.timings.report import Report
-from foveate.core.presets import PRESETS
+from foveate.core.presets import Preset
+
+MODELS = [*(each.value for each in Preset if each != Preset.auto), "common"]
 
 
 def module(name: str, *arguments: str) -> Callable[[], object]:
@@ -23,14 +25,14 @@ def main() -> None:
     parser.add_argument("--peer", type=Path, help="a detector's ONNX network for 512² images")
     parser.add_argument("--image", action="append", type=Path, default=[], help="one more image to time")
     parser.add_argument(
-        "--preset", choices=[*PRESETS, "common"], help="by default, requests with each and training with fast"
+        "--preset", choices=MODELS, help="by default, requests with each and training with fast"
     )
     options = parser.parse_args()
     report = Report(options.peer and options.peer.resolve())
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         train = partial(teaching.measure, folder, report, preset=options.preset or "fast")
-        presets = [options.preset] if options.preset else [*PRESETS, "common"]
+        presets = [options.preset] if options.preset else MODELS
         parts: dict[str, Callable[[], object]] = {
             "headline": partial(headline.measure, folder, report),
             "requests": partial(detection.measure, folder, report, presets, options.image),

@@ -13,7 +13,6 @@ import onnxruntime
 
 from benchmarks.timings.clock import median_seconds
 from foveate.app import cli
-from foveate.core import boxes
 from foveate.core.detections import Detections
 from foveate.core.detector import Detector
 from foveate.core.imaging import images
@@ -39,7 +38,7 @@ def main() -> None:
     def detect(detector: Detector, picture: Picture, *_: object) -> Detections:
         planes = images.resize(picture.rgb, (SIDE, SIDE)).transpose(2, 0, 1)[None] / np.float32(255)
         session.run(None, {session.get_inputs()[0].name: planes})
-        return Detections(boxes.as_boxes([]), np.zeros(0, np.float32), np.zeros(0, np.int64), detector.labels)
+        return Detections.windows([])
 
     with mock.patch.multiple(Detector, detect=detect, decode_scale=lambda _, *size: SIDE / max(size)):
         cli.main()

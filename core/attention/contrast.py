@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from foveate.core.arrays import Floats, Pixels
+from foveate.core.imaging import tiling
 from foveate.core.sensors.fields import NEIGHBOUR_PAIRS
 from foveate.core.sensors.spaces import convert
 
@@ -18,8 +19,10 @@ def patch_means(rgb: Pixels, patch: int) -> Floats:
     The paper's texture feature uses all three channels and is not defined further. Here it is the
     magnitude of their Laplacian. Patches that the border cuts short are filled with their last pixels.
     """
-    tops, lefts = (range(0, side, TILE) for side in rgb.shape[:2])
-    return np.vstack([np.hstack([_tile_means(rgb, top, left, patch) for left in lefts]) for top in tops])
+    rows = tiling.tiles(rgb.shape, TILE, 1)  # a pixel of context on each side, for the Laplacian
+    return np.vstack(
+        [np.hstack([_tile_means(rgb[outer], inner, patch) for outer, inner in row]) for row in rows]
+    )
 
 
 def feature_contrast(means: Floats) -> Floats:
@@ -65,11 +68,10 @@ def saliency_map(cues: Floats, eigenvalues: int, floor: float) -> Floats:
     return np.asarray(suppression_factor(cues, eigenvalues, floor) * cues.sum(-1), np.float32)
 
 
-def _tile_means(rgb: Pixels, top: int, left: int, patch: int) -> Floats:
-    y, x = min(top, 1), min(left, 1)  # a pixel of context on each side, for the Laplacian
-    lab = convert(rgb[top - y : top + TILE + 1, left - x : left + TILE + 1], "lab")
+def _tile_means(rgb: Pixels, inner: tuple[slice, slice], patch: int) -> Floats:
+    lab = convert(rgb, "lab")
     texture = np.sqrt(cv2.transform(cv2.Laplacian(lab, -1) ** 2, np.ones((1, 3))))
-    tile = cv2.merge([lab, texture])[y : y + TILE, x : x + TILE]
+    tile = cv2.merge([lab, texture])[inner]
     tile = cv2.copyMakeBorder(
         tile, 0, -tile.shape[0] % patch, 0, -tile.shape[1] % patch, cv2.BORDER_REPLICATE
     )

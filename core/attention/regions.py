@@ -1,11 +1,12 @@
 """The map of discriminative local regions: stable SIFT keypoints (2018 paper, section 4, after Bi)."""
 
-from itertools import product
+from itertools import chain
 
 import cv2
 import numpy as np
 
 from foveate.core.arrays import Floats, Pixels
+from foveate.core.imaging import tiling
 
 RESAMPLING = 0.5**0.5  # of each side, at each iteration
 TILE = 512  # SIFT takes about 250 bytes a pixel, so a large image is searched in pieces
@@ -19,11 +20,11 @@ def keypoints(grey: Pixels) -> Floats:
     if min(grey.shape) < MIN_SIDE:
         return np.empty((0, 3), np.float32)
     sift, found = cv2.SIFT.create(contrastThreshold=CONTRAST), []
-    for top, left in product(range(0, grey.shape[0], TILE), range(0, grey.shape[1], TILE)):
-        y, x = max(top - TILE_MARGIN, 0), max(left - TILE_MARGIN, 0)
-        piece = grey[y : top + TILE + TILE_MARGIN, x : left + TILE + TILE_MARGIN]
-        points = ((x + p.pt[0], y + p.pt[1], p.size / 2) for p in sift.detect(piece))
-        found += [p for p in points if left <= p[0] < left + TILE and top <= p[1] < top + TILE]
+    for outer, (rows, columns) in chain(*tiling.tiles(grey.shape, TILE, TILE_MARGIN)):
+        for point in sift.detect(grey[outer]):
+            x, y = point.pt
+            if columns.start <= x < columns.stop and rows.start <= y < rows.stop:
+                found.append((outer[1].start + x, outer[0].start + y, point.size / 2))
     # A keypoint with two orientations is reported twice.
     return np.unique(np.array(found, np.float32).reshape(-1, 3), axis=0)
 

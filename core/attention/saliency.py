@@ -11,7 +11,7 @@ from foveate.core.arrays import Floats
 from foveate.core.attention.contrast import attention_cues, patch_means, saliency_map
 from foveate.core.attention.regions import region_map, stable_keypoints
 from foveate.core.attention.windows import centroids, clamp, merge, regional_maxima
-from foveate.core.detections import AttentionMaps, Windows
+from foveate.core.detections import AttentionMaps, Detections
 from foveate.core.htm.network import WINDOW
 from foveate.core.imaging.images import Picture
 from foveate.core.imaging.tiling import require_short_sides
@@ -46,7 +46,7 @@ class Saliency:
         require_short_sides(width, height)
         return 1
 
-    def windows(self, picture: Picture) -> Windows:
+    def windows(self, picture: Picture) -> Detections:
         return self.attention_maps(picture).windows
 
     def attention_maps(self, picture: Picture) -> AttentionMaps:
@@ -61,7 +61,9 @@ class Saliency:
         maxima, heights = regional_maxima(saliency, self.lowest_peak)
         middles = self.patch * centroids(combined, maxima, WINDOW // self.patch)
         merged, salience = merge(middles, heights, self.merge_distance)
-        windows = Windows(clamp(merged, WINDOW, picture.rgb.shape[1], picture.rgb.shape[0]), salience)
+        windows = Detections.windows(
+            clamp(merged, WINDOW, picture.rgb.shape[1], picture.rgb.shape[0]), salience
+        )
         maps = {"saliency": saliency, "combined": combined, "regions": regions}
         maps |= dict(zip(("intensity", "colour", "texture"), np.moveaxis(cues, -1, 0), strict=True))
         return AttentionMaps(maps, self.patch * maxima, middles, windows)

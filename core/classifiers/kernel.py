@@ -11,6 +11,7 @@ from typing import Literal
 import numpy as np
 from numpy.random import Generator
 
+from foveate.core import sampling
 from foveate.core.arrays import Floats, Indices, StoredFloats, StoredHalves, require_shape
 from foveate.core.nn.activations import softmax
 from foveate.core.nn.graph import Graph, Session, Value, scalar
@@ -83,7 +84,8 @@ def learn(
     `components` and `max_landmarks` bound the cost of naming. `negatives` are more windows of background, for
     hard-negative mining: those that the classifier gives a label are added, and it is solved again.
     """
-    order = _in_turns(label_ids, rng)
+    by_label = (rng.permutation(np.flatnonzero(label_ids == label)) for label in range(labels + 1))
+    order = np.fromiter(sampling.round_robin(by_label), np.int64)
     mean, projection = _components(beliefs[order[:MAX_ANALYSED]], components, rng)
     graph = Graph()
     count = np.clip(len(order) // 2, MIN_LANDMARKS, max_landmarks)
@@ -134,14 +136,6 @@ class _NormalEquations:
 def _emit_points(graph: Graph, mean: Floats, projection: Floats) -> Value:
     centred = graph.op("Sub", graph.input([None, len(mean)]), mean)
     return graph.op("LpNormalization", graph.op("MatMul", centred, projection))
-
-
-def _in_turns(label_ids: Indices, rng: Generator) -> Indices:
-    """A random order in which the labels take turns, so that any first part of it is balanced."""
-    turns = np.empty(len(label_ids))
-    for label in np.unique(label_ids):
-        turns[label_ids == label] = rng.permutation(np.count_nonzero(label_ids == label))
-    return np.argsort(turns, kind="stable")
 
 
 def _components(beliefs: Floats, count: int, rng: Generator) -> tuple[Floats, Floats]:

@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -15,43 +14,27 @@ from defusedxml import ElementTree
 from foveate.core import examples, parallel
 from foveate.core.datasets import repair
 from foveate.core.datasets.archive import Archive, Skipped
-from foveate.core.datasets.formats import coco, label_studio, labelme, table, voc, yolo
+from foveate.core.datasets.formats import (
+    FORMATS,
+    SUFFIXES,
+    table,
+    titles,
+)
 from foveate.core.datasets.layout import is_background
 from foveate.core.datasets.records import Reading, Record
 from foveate.core.errors import InvalidInput
 from foveate.core.examples import Example
 from foveate.core.progress import Progress, silent
 
-FORMATS = "COCO, Pascal VOC, YOLO, LabelMe, Label Studio or CSV"
-READERS: dict[str, dict[str, ModuleType]] = {
-    "json": {"coco": coco, "labelme": labelme, "label_studio": label_studio},
-    "xml": {"voc": voc},
-    "csv": {"csv": table},
-    "tsv": {"csv": table},
-}
-UNKNOWN = {
-    "json": "It does not hold COCO, LabelMe or Label Studio labels.",
-    "xml": "It does not hold Pascal VOC labels.",
-}
 SYNTAX_ERRORS = (ValueError, LookupError, RecursionError, ElementTree.ParseError, csv.Error)
-NOT_PICTURES = (
-    ".txt",
-    ".md",
-    ".yaml",
-    ".yml",
-    ".names",
-    ".labels",
-    ".data",
-    ".cache",
-    *(f".{s}" for s in READERS),
-)
+NOT_PICTURES = ".txt", ".md", ".yaml", ".yml", ".names", ".labels", ".data", ".cache", *SUFFIXES
 
 Made = tuple[Example, list[Skipped]]
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """`format` is `coco`, `voc`, `yolo`, `labelme`, `label_studio`, `csv` or `folders`.
+    """`format` is the name of one of `FORMATS`, or `folders`.
 
     `unlabelled` holds the ids of those that are negatives only because they have no YOLO label file.
     """
@@ -95,7 +78,7 @@ def read_dataset(archive: Archive, progress: Progress = silent) -> Dataset:
     if not usable:
         first = "".join(f" {each.file}: {each.reason}" for each in reading.skipped[:1])
         raise InvalidInput(
-            f"No labelled image was found. Give a folder for each class, or {FORMATS} labels.{first}"
+            f"No labelled image was found. Give a folder for each class, or {titles()} labels.{first}"
         )
     unlabelled = frozenset(e.id for e in usable if e.name in without_file and not e.labels)
     return Dataset(formats[0] if formats else "folders", usable, reading.skipped, unlabelled)
@@ -105,7 +88,7 @@ def _label_records(reading: Reading, progress: Progress) -> tuple[dict[str, list
     """The records of each format, and the files that gave none."""
     found: dict[str, list[Record]] = defaultdict(list)
     unread, broken = [], []
-    for file in reading.archive.ending(*(f".{suffix}" for suffix in READERS)):
+    for file in reading.archive.ending(*SUFFIXES):
         progress(0, "reading labels")
         suffix = file.lower().rpartition(".")[2]
         try:
@@ -113,13 +96,16 @@ def _label_records(reading: Reading, progress: Progress) -> tuple[dict[str, list
         except (InvalidInput, *SYNTAX_ERRORS) as error:
             broken.append(Skipped(file, f"It cannot be read as {suffix.upper()}: {str(error)[:200]}"))
             continue
-        name = next((name for name, reader in READERS[suffix].items() if reader.recognises(document)), None)
-        if name:
-            found[name] += READERS[suffix][name].read(reading, file, document)
+        candidates = tuple(each for each in FORMATS if suffix in each.suffixes)
+        if known := next((each for each in candidates if each.reader.recognises(document)), None):
+            found[known.name] += known.reader.read(reading, file, document)
+        elif candidates[0].reader is table:
+            unread.append(Skipped(file, table.NO_HEADER))
         else:
-            unread.append(Skipped(file, UNKNOWN.get(suffix, table.NO_HEADER)))
-    if records := yolo.read(reading):
-        found["yolo"] = records
+            unread.append(Skipped(file, f"It does not hold {titles(candidates)} labels."))
+    for each in FORMATS:
+        if not each.suffixes and (records := each.reader.read(reading)):
+            found[each.name] = records
     # Without this, photos whose labels are broken would pass for classes named after their folders.
     if not any(found.values()) and (broken or found):
         first = (broken or reading.skipped or [Skipped(file, "It labels no image.")])[0]
@@ -163,12 +149,12 @@ def _make(reading: Reading, makers: dict[str, Callable[[], Made]], progress: Pro
         except InvalidInput as error:
             return None, [Skipped(name, str(error))]
 
-    with parallel.pool() as each:
-        for done, (name, (example, skipped)) in enumerate(zip(makers, each(attempt, makers), strict=True), 1):
-            progress(done / len(makers), "reading images")
-            reading.skipped += skipped
-            if example:
-                yield replace(example, split=example.split or reading.layout.split(name))
+    for name, (example, skipped) in zip(
+        makers, parallel.map(attempt, makers, progress, "reading images"), strict=True
+    ):
+        reading.skipped += skipped
+        if example:
+            yield replace(example, split=example.split or reading.layout.split(name))
 
 
 def _without_repeats(reading: Reading, made: list[Example]) -> list[Example]:

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from foveate.core.datasets.archive import Archive, Skipped
 from foveate.core.datasets.layout import Layout
-from foveate.core.errors import InvalidInput
+from foveate.core.errors import InvalidInput, as_sentence
 from foveate.core.examples import Kind, Outline, Split
 
 DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
@@ -95,9 +95,7 @@ class Reading:
         try:
             return kind.model_validate(raw)
         except ValidationError as error:
-            first = error.errors(include_input=False)[0]
-            where = ".".join(map(str, first["loc"][:2]))[:80] or "it"
-            self.skip(source, f"Dropped {place}: {where}: {first['msg']}.")
+            self.skip(source, f"Dropped {place}: {as_sentence(error.errors(include_input=False)[0])}")
             return None
 
     def lines(self, name: str) -> list[str]:

@@ -1,15 +1,15 @@
 """DINOv2 as a sensor: a short vector for each cell of 14 × 14 pixels."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise, product
+from itertools import chain
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
 from foveate.core.arrays import Floats, Pixels, StoredFloats, StoredHalves, require_shape
+from foveate.core.imaging import tiling
 from foveate.core.pretrained import dinov2
 from foveate.core.pretrained.weights import DINOV2_NAME, Dinov2Name
 
@@ -44,15 +44,9 @@ class Dinov2Sensor:
     def sense(self, image: Pixels) -> Floats:
         """`(rows, columns, DIMENSIONS)`, computed on every core. A large image is seen tile by tile."""
         cells = np.empty((image.shape[0] // CELL, image.shape[1] // CELL, DIMENSIONS), np.float32)
-        for (top, down), (left, across) in product(*map(_spans, cells.shape[:2])):
-            tile = image[
-                top * CELL : (down.stop + TILE_MARGIN) * CELL,
-                left * CELL : (across.stop + TILE_MARGIN) * CELL,
-            ]
-            own = tokens(tile, None)[
-                down.start - top : down.stop - top, across.start - left : across.stop - left
-            ]
-            cells[down, across] = self.reduce(own)
+        for tile in chain(*tiling.tiles(cells.shape, TILE, TILE_MARGIN, even=True)):
+            pixels = image[*(slice(span.start * CELL, span.stop * CELL) for span in tile.outer)]
+            cells[tile.outer][tile.inner] = self.reduce(tokens(pixels, None)[tile.inner])
         return cells
 
     def reduce(self, tokens: Tokens) -> Floats:
@@ -75,13 +69,6 @@ def shuffled_channels(cells: Floats, rng: Generator) -> Floats:
     shuffled = cells.copy()
     shuffled[..., :DIMENSIONS] = cells[..., order] * rng.choice(np.array([-1, 1], np.float32), DIMENSIONS)
     return shuffled
-
-
-def _spans(length: int) -> list[tuple[int, slice]]:
-    """Even tiles along one axis: the cell at which each starts, and the cells that are its own."""
-    count = max(1, math.ceil((length - 2 * TILE_MARGIN) / TILE))
-    edges = np.linspace(0, length, count + 1).round().astype(int).tolist()
-    return [(max(start - TILE_MARGIN, 0), slice(start, stop)) for start, stop in pairwise(edges)]
 
 
 def learn(sample: Tokens) -> Dinov2Sensor:

@@ -10,7 +10,7 @@ import numpy as np
 from foveate.core import boxes
 from foveate.core.arrays import Floats
 from foveate.core.boxes import Boxes
-from foveate.core.nn.activations import sigmoid
+from foveate.core.nn.activations import cross_entropy, sigmoid
 from foveate.core.postprocess.nms import Nms
 
 # A cell's channels: the logit of its box's IoU with an object, then the log of its distance to four edges.
@@ -24,8 +24,6 @@ SMALL_FIRST = 0.15  # how much a cell between two objects leans to the smaller o
 BOX_WEIGHT = 4.0
 LOST_PULL = 0.25  # keeps a box that hardly overlaps its object moving
 MIN_VOTE = 0.03
-TOLERANCE = 0.25  # of overlap; raising it lets more second boxes on one object through
-NESTING = 0.5  # a box inside another counts as this IoU
 SAME_BOX = Nms(iou=0.6, inside=1)
 
 # A cell's target: its distances to its object's four edges, then how central it is, its share of the object,
@@ -61,7 +59,7 @@ def targets(xyxy: Boxes, ignored: Boxes, rows: int, columns: int) -> Floats:
     return result
 
 
-def gradient(outputs: Floats, targets: Floats, cells_an_object: float) -> Floats:
+def loss(outputs: Floats, targets: Floats, cells_per_object: float) -> tuple[float, Floats]:
     """Of cross-entropy on the logit and of the box's IoU. Each object counts alike, whatever its size."""
     right, (central, cell_weight, counted) = targets[..., :4], np.moveaxis(targets[..., CENTRAL:], -1, 0)
     distances = np.exp(np.minimum(outputs[..., 1:], MAX_LOG))
@@ -73,13 +71,12 @@ def gradient(outputs: Floats, targets: Floats, cells_an_object: float) -> Floats
     # Moving one edge out adds the length of that edge to an area.
     gained = np.tile(common[..., ::-1], 2) * (distances < right)
     of_log_iou = gained / shared - (np.tile(own[..., ::-1], 2) - gained) / union
-    iou, weight = shared / union, cell_weight * np.float32(cells_an_object)
-    errors = np.empty_like(outputs)
-    errors[..., 0] = (sigmoid(outputs[..., 0]) - np.minimum(2 * central, 1) * iou[..., 0]) * (
-        counted + weight
-    )
+    iou, weight = shared / union, cell_weight * np.float32(cells_per_object)
+    quality, errors = np.minimum(2 * central, 1) * iou[..., 0], np.empty_like(outputs)
+    errors[..., 0] = (sigmoid(outputs[..., 0]) - quality) * (counted + weight)
     errors[..., 1:] = -BOX_WEIGHT * weight[..., None] * (iou + LOST_PULL) * of_log_iou * distances
-    return errors
+    box_loss = BOX_WEIGHT * weight * (1 - iou - LOST_PULL * np.log(iou))[..., 0]
+    return float((cross_entropy(outputs[..., 0], quality) * (counted + weight) + box_loss).sum()), errors
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,31 +108,7 @@ class Votes:
     def _poll(self, xyxy: Boxes) -> tuple[Boxes, Floats, Floats]:
         """The votes of the cells in each box, their weighted strength, and their IoU with that box."""
         votes, strengths = (sample(each, xyxy, POLL) for each in (self.xyxy, self.strength))
-        own = xyxy[:, None]
-        sides = np.minimum(votes[..., 2:], own[..., 2:]) - np.maximum(votes[..., :2], own[..., :2])
-        shared = np.maximum(sides, 0).prod(-1)
-        return (
-            votes,
-            strengths * POLL_WEIGHTS,
-            shared / (boxes.areas(votes) + boxes.areas(own) - shared + 1e-6),
-        )
-
-
-def soft_nms(xyxy: Boxes, salience: Floats) -> Floats:
-    """Each box's salience, lowered for every stronger box that it overlaps (soft-NMS, Bodla et al. 2017).
-
-    Objects do overlap, so such a box is only the less likely to be another one.
-    """
-    salience, waiting, areas = salience.copy(), np.ones(len(xyxy), bool), boxes.areas(xyxy) + 1e-3
-    for _ in range(len(xyxy)):
-        best = int(np.where(waiting, salience, -1).argmax())
-        waiting[best] = False
-        shared = boxes.intersections(xyxy[best : best + 1], xyxy)[0] * waiting
-        overlap = np.maximum(
-            shared / (areas + areas[best] - shared), NESTING * shared / areas.clip(max=areas[best])
-        )
-        salience *= np.exp(-(overlap**2) / TOLERANCE)
-    return salience
+        return votes, strengths * POLL_WEIGHTS, boxes.overlaps(votes, xyxy[:, None])[0]
 
 
 def sample(cells: Floats, xyxy: Boxes, points: Floats) -> Floats:

@@ -15,12 +15,12 @@ from foveate.core.deep.dinov2 import CELL, Dinov2Sensor
 from foveate.core.deep.fcos import Votes
 from foveate.core.deep.grid_pyramid import MIN_COARSE_SIZE, GridPyramid
 from foveate.core.deep.proposals import Proposals, Proposer
-from foveate.core.detections import AttentionMaps, Windows
+from foveate.core.detections import AttentionMaps, Detections
 from foveate.core.imaging import images
 from foveate.core.imaging.images import Picture
 from foveate.core.nn.conv_net import ConvNet
 from foveate.core.nn.graph import Graph, Session
-from foveate.core.postprocess.nms import Nms
+from foveate.core.postprocess.nms import Nms, soft_nms
 
 MIN_SALIENCE = 0.015
 WORTHY_SALIENCE = 0.15
@@ -94,7 +94,7 @@ class PatchAttention:
         for_proposals = proposals.SIDE / np.sqrt(width * height) if self.proposer else 0
         return min(max(self.levels.finest(width, height) * CELL, for_proposals), 1)
 
-    def windows(self, picture: Picture) -> Windows:
+    def windows(self, picture: Picture) -> Detections:
         return self._windows(self._levels(picture), picture.rgb)
 
     def attention_maps(self, picture: Picture) -> AttentionMaps:
@@ -104,8 +104,7 @@ class PatchAttention:
         peaks = (strength >= cv2.dilate(strength, np.ones((3, 3), np.uint8))) & (strength > WORTHY_SALIENCE)
         maxima = (np.argwhere(peaks)[:, ::-1] + 0.5) * levels[0].zoom[:2]
         found = self._windows(levels, picture.rgb)
-        worthy = found.salience > WORTHY_SALIENCE
-        windows = Windows(found.xyxy[worthy], found.salience[worthy])
+        windows = found[found.confidence > WORTHY_SALIENCE]
         return AttentionMaps(
             {"votes": strength}, maxima.astype(np.float32), boxes.centres(windows.xyxy), windows
         )
@@ -123,13 +122,13 @@ class PatchAttention:
             levels.append(FeatureLevel(cells, self.vote(with_self_similarity(cells)), zoom))
         return levels
 
-    def _windows(self, levels: list[FeatureLevel], image: Pixels) -> Windows:
+    def _windows(self, levels: list[FeatureLevel], image: Pixels) -> Detections:
         proposed = self.proposer.propose(image) if self.proposer else None
         found = [_candidates(level, proposed, is_coarse=level is not levels[0]) for level in levels]
         sources = np.repeat(np.arange(len(levels)), [len(xyxy) for xyxy, _ in found])
         xyxy, salience = (np.concatenate(each) for each in zip(*found, strict=True))
         kept = SAME_WINDOW.keep(xyxy, salience)
-        salience[kept] = fcos.soft_nms(xyxy[kept], salience[kept])
+        salience[kept] = soft_nms(xyxy[kept], salience[kept])
         kept = kept[np.argsort(-salience[kept], kind="stable")]
         faint = levels[0].votes.strength.size // CELLS_PER_FAINT_WINDOW
         kept = kept[: np.count_nonzero(salience[kept] > WORTHY_SALIENCE) + faint]
@@ -138,7 +137,7 @@ class PatchAttention:
         for source, level in enumerate(levels):
             own = sources[kept] == source
             features[own] = roi_samples(level.cells, xyxy[kept[own]] / level.zoom)
-        return Windows(xyxy[kept], salience[kept], features)
+        return Detections.windows(xyxy[kept], salience[kept], features)
 
     @cached_property
     def _session(self) -> Session:

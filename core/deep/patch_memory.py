@@ -12,7 +12,7 @@ from foveate.core.arrays import Floats, Pixels, StoredHalves, require_shape
 from foveate.core.boxes import Boxes
 from foveate.core.deep import dinov2, patch_attention
 from foveate.core.deep.dinov2 import CELL, Dinov2Sensor
-from foveate.core.detections import Windows
+from foveate.core.detections import Detections
 from foveate.core.imaging import crops, images
 from foveate.core.nn.graph import Graph, Session
 from foveate.core.pretrained import dinov2 as network
@@ -45,7 +45,7 @@ class PatchMemory:
     def dimensions(self) -> int:
         return len(self.centres) + dinov2.DIMENSIONS
 
-    def extract(self, image: Pixels, windows: Windows) -> tuple[Windows, Floats]:
+    def extract(self, image: Pixels, windows: Detections) -> tuple[Detections, Floats]:
         seen = windows.features
         if seen is None:
             everything = boxes.as_boxes([0, 0, *[ALONE_SIDE // CELL] * 2])
@@ -98,10 +98,9 @@ class TokenMemory:
     def dimensions(self) -> int:
         return network.WIDTH
 
-    def extract(self, image: Pixels, windows: Windows) -> tuple[Windows, Floats]:
-        kept = np.argsort(-windows.salience, kind="stable")[:MAX_WINDOWS]
-        beliefs = parallel.shared(self.belief, squares(image, windows.xyxy[kept]))
-        windows = Windows(windows.xyxy[kept], windows.salience[kept])
+    def extract(self, image: Pixels, windows: Detections) -> tuple[Detections, Floats]:
+        windows = windows.by_confidence()[:MAX_WINDOWS]
+        beliefs = parallel.shared(self.belief, squares(image, windows.xyxy))
         return windows, np.array(beliefs, np.float32).reshape(-1, self.dimensions)
 
     def belief(self, square: Pixels) -> Floats:

@@ -4,6 +4,7 @@ It knows only everyday things, so a model takes it on only if it boxes the model
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,8 +24,7 @@ TYPICAL_BACKING = 0.6
 UNBACKED = 0.15  # the share of its salience that a box keeps without any backing
 
 
-@dataclass(frozen=True, eq=False)
-class Proposals:
+class Proposals(NamedTuple):
     """Boxes, and the chance that each holds a thing. All boxes here are in shares of the image's sides."""
 
     xyxy: Boxes

@@ -4,6 +4,7 @@ import heapq
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -13,7 +14,7 @@ from pydantic import FiniteFloat
 from foveate.core import boxes, parallel
 from foveate.core.arrays import Floats, Indices
 from foveate.core.detections import Detections
-from foveate.core.detector import Detector, RawPredictions
+from foveate.core.detector import Detector
 from foveate.core.errors import TooLarge
 from foveate.core.evaluation import matching, metrics
 from foveate.core.evaluation.metrics import Interval, Proportion, Scores, Tally
@@ -95,20 +96,18 @@ class Matches:
 def score(detector: Detector, examples: Sequence[Example], progress: Progress = silent) -> Evaluation:
     """Run a detector over labelled examples, and evaluate it at its own threshold."""
     weights.fetch_for(detector, span(progress, 0, 0))
-    found = [*map(detector.detections, predict_all(detector, examples, progress, "evaluating"))]
+    found = [*map(detector.calibrated, predict_all(detector, examples, progress, "evaluating"))]
     scores = evaluate(examples, found, detector.threshold, Grouping.of(examples).groups)
     return scores.noting(refusals(detector, examples))
 
 
-def predict(detector: Detector, example: Example) -> RawPredictions:
+def predict(detector: Detector, example: Example) -> Detections:
     """What the detector sees, before calibration: it searches a photo, and classifies any other example.
 
     It sees nothing in a photo that it refuses as too large.
     """
     if _is_refused(detector, example):
-        return RawPredictions(
-            boxes.as_boxes([]), np.zeros((0, len(detector.labels)), np.float32), np.zeros(0, np.float32)
-        )
+        return replace(Detections.windows([]), scores=np.zeros((0, len(detector.labels)), np.float32))
     if example.kind == "photo":
         return detector.predict(example.picture(detector.decode_scale))
     return detector.predict_whole(example.picture(detector.decode_scale_of_whole))
@@ -122,13 +121,8 @@ def refusals(detector: Detector, examples: Sequence[Example]) -> str | None:
 
 def predict_all(
     detector: Detector, examples: Sequence[Example], progress: Progress, stage: str
-) -> list[RawPredictions]:
-    seen = []
-    with parallel.pool() as each:
-        for predictions in each(lambda example: predict(detector, example), examples):
-            seen.append(predictions)
-            progress(len(seen) / len(examples), stage)
-    return seen
+) -> list[Detections]:
+    return parallel.map(partial(predict, detector), examples, progress, stage)
 
 
 def evaluate(

@@ -8,7 +8,7 @@ import numpy as np
 from foveate.core import boxes
 from foveate.core.arrays import Floats, Indices
 from foveate.core.boxes import Boxes
-from foveate.core.nn.activations import sigmoid
+from foveate.core.nn.activations import cross_entropy, sigmoid
 
 # A cell's channels: the logits of "an object's centre is here" and of "this is part of an object", then
 # the way to that centre and the log of the object's width and height, both in units of UNIT cells.
@@ -21,6 +21,7 @@ SPREAD = 0.14  # of an object's width and height: the σ of the bump that marks 
 MIN_SPREAD = 0.6  # cells
 FOREGROUND_WEIGHT = 0.15
 BOX_WEIGHT = 8.0
+SMOOTH_L1_BETA = 0.1
 AROUND = np.array([(x, y) for y in (-1, 0, 1) for x in (-1, 0, 1)])
 
 
@@ -66,11 +67,14 @@ class Targets:
             )
         return cls(votes[None], weights[None])
 
-    def gradient(self, outputs: Floats) -> Floats:
-        """Of cross-entropy on the logits, and of a smoothed absolute error on the box."""
-        errors = np.clip((outputs - self.votes) * 10, -1, 1)
-        errors[..., : OFFSET.start] = sigmoid(outputs[..., : OFFSET.start]) - self.votes[..., : OFFSET.start]
-        return np.asarray(errors * self.weights, np.float32)
+    def loss(self, outputs: Floats) -> tuple[float, Floats]:
+        """Cross-entropy on the two logits plus smooth L1 on the box, each weighted; and the gradient."""
+        logits, gaps = np.s_[..., : OFFSET.start], outputs - self.votes
+        errors = np.clip(gaps * (1 / SMOOTH_L1_BETA), -1, 1)
+        losses = errors * (gaps - errors * (SMOOTH_L1_BETA / 2))
+        errors[logits] = sigmoid(outputs[logits]) - self.votes[logits]
+        losses[logits] = cross_entropy(outputs[logits], self.votes[logits])
+        return float((losses * self.weights).sum()), np.asarray(errors * self.weights, np.float32)
 
 
 def peaks(votes: Floats, least: float) -> Indices:

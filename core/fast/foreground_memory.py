@@ -1,13 +1,13 @@
 """The memory of `fast`: the HTMs' beliefs about a window's figure, with its ground left out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Literal
 
 import numpy as np
 
 from foveate.core.arrays import Floats, Pixels
-from foveate.core.detections import Windows
+from foveate.core.detections import Detections
 from foveate.core.fast import planes, pooling, refinement, whitened
 from foveate.core.fast.planes import Sense
 from foveate.core.fast.whitened import Networks
@@ -46,13 +46,13 @@ class ForegroundMemory:
         pairs = sum(pooling.pair_count(n.temporal.size) for n in self.networks if n.sense == "colour")
         return pooled + pairs + DIRECTIONS * OUTLINE_GRID**2
 
-    def extract(self, image: Pixels, windows: Windows) -> tuple[Windows, Floats]:
-        if not len(windows.xyxy):
+    def extract(self, image: Pixels, windows: Detections) -> tuple[Detections, Floats]:
+        if not windows:
             return windows, np.zeros((0, self.dimensions), np.float32)
         seen = refinement.frames(windows.xyxy)
         maps, beliefs = refinement.RoiResampler(image).inspect(self._session, seen)
-        salience = np.sqrt(windows.salience * refinement.predicted_iou(maps))
-        return Windows(refinement.refined_boxes(maps, seen), salience), beliefs
+        salience = np.sqrt(windows.confidence * refinement.predicted_iou(maps))
+        return replace(windows, xyxy=refinement.refined_boxes(maps, seen), confidence=salience), beliefs
 
     @cached_property
     def _session(self) -> Session:

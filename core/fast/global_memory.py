@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from foveate.core.arrays import Floats, Pixels
-from foveate.core.detections import Windows
+from foveate.core.detections import Detections
 from foveate.core.fast import planes, pooling, refinement, whitened
 from foveate.core.fast.whitened import Networks
 from foveate.core.nn.graph import Graph, Session, scalar
@@ -29,8 +29,8 @@ class GlobalMemory:
     def dimensions(self) -> int:
         return sum(n.temporal.size * GRID**2 + pooling.pair_count(n.temporal.size) for n in self.networks)
 
-    def extract(self, image: Pixels, windows: Windows) -> tuple[Windows, Floats]:
-        if not len(windows.xyxy):
+    def extract(self, image: Pixels, windows: Detections) -> tuple[Detections, Floats]:
+        if not windows:
             return windows, np.zeros((0, self.dimensions), np.float32)
         return windows, refinement.RoiResampler(image).inspect(self._session, windows.xyxy, SIDE)[0]
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from foveate.core import boxes
 from foveate.core.arrays import Floats, Pixels
-from foveate.core.detections import AttentionMaps, Windows
+from foveate.core.detections import AttentionMaps, Detections
 from foveate.core.fast import centernet, whitened
 from foveate.core.fast.pyramid import MAX_SIZE, MIN_SIZE, STEP, Pyramid
 from foveate.core.fast.whitened import Networks
@@ -36,14 +36,18 @@ class PyramidLevel:
 
     outputs: Floats
     zoom: Floats
-    windows: Windows
+    windows: Detections
 
     @classmethod
     def of(cls, outputs: Floats, zoom: Floats, shortest: float) -> "PyramidLevel":
         xyxy, salience = centernet.merge(outputs, MIN_SALIENCE)
         sizes = boxes.extents(xyxy).max(1) * CELL
         in_range = (sizes > shortest) & (sizes < MAX_WINDOW)
-        return cls(outputs, zoom, Windows(xyxy[in_range] * np.concatenate([zoom, zoom]), salience[in_range]))
+        return cls(
+            outputs,
+            zoom,
+            Detections.windows(xyxy[in_range] * np.concatenate([zoom, zoom]), salience[in_range]),
+        )
 
     def probabilities(self, channel: int, onto: "PyramidLevel") -> Floats:
         """One channel of logits as a map from 0 to 1, on the cells of a finer level."""
@@ -69,10 +73,10 @@ class LearnedAttention:
         self.pyramid.require_fit(width, height)
         return min(self.pyramid.scales(width, height)[0], 1)
 
-    def windows(self, picture: Picture) -> Windows:
-        return _joined([level.windows for level in self._levels(picture)])
+    def windows(self, picture: Picture) -> Detections:
+        return Detections.joined([level.windows for level in self._levels(picture)])
 
-    def windows_at_one_level(self, image: Pixels) -> Windows:
+    def windows_at_one_level(self, image: Pixels) -> Detections:
         """For an image that is already at the resolution of a level, as a training scene is."""
         outputs = self._vote(Resized(image, (image.shape[1], image.shape[0])))
         return PyramidLevel.of(outputs, np.full(2, CELL, np.float32), MIN_WINDOW).windows
@@ -83,7 +87,7 @@ class LearnedAttention:
             name: np.max([level.probabilities(channel, levels[0]) for level in levels], axis=0)
             for name, channel in (("figure", centernet.FOREGROUND), ("centres", centernet.CENTRE))
         }
-        windows = _joined([level.windows for level in levels])
+        windows = Detections.joined([level.windows for level in levels])
         maxima = np.concatenate(
             [(centernet.peaks(each.outputs, MIN_SALIENCE) + 0.5) * each.zoom for each in levels]
         )
@@ -110,7 +114,7 @@ class LearnedAttention:
 
         columns, rows = (math.ceil(length / CELL) for length in image.size)
         padded = rows + -rows % self.net.stride, columns + -columns % self.net.stride
-        [outputs] = in_tiles(vote, padded, BLOCK, self._margin, map)
+        [outputs] = in_tiles(vote, padded, BLOCK, self._margin, shared=False)
         return np.asarray(outputs[:, :rows, :columns])
 
     def _vote_in_block(self, image: Pixels) -> Floats:
@@ -143,7 +147,3 @@ class LearnedAttention:
 
 def _in_pixels(cells: slice) -> slice:
     return slice(cells.start * CELL, cells.stop * CELL)
-
-
-def _joined(levels: list[Windows]) -> Windows:
-    return Windows(np.concatenate([w.xyxy for w in levels]), np.concatenate([w.salience for w in levels]))

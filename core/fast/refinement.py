@@ -13,7 +13,7 @@ from foveate.core.boxes import Boxes
 from foveate.core.fast import planes
 from foveate.core.fast.whitened import POOL
 from foveate.core.imaging import images
-from foveate.core.nn.activations import sigmoid, softmax
+from foveate.core.nn.activations import cross_entropy, sigmoid, softmax
 from foveate.core.nn.graph import Session
 
 SIDE = 64
@@ -100,21 +100,24 @@ class Targets:
             np.asarray(masks, np.float32).reshape(-1, CELLS, CELLS), places / boxes.extents(seen)[:, :1]
         )
 
-    def gradient(self, outputs: Floats) -> Floats:
-        """Of cross-entropy on the mask, the edges and the soundness, for `(n, CELLS, CELLS, CHANNELS)`."""
+    def loss(self, outputs: Floats) -> tuple[float, Floats]:
+        """Cross-entropy on the mask, on each edge's place and on the predicted IoU; and the gradient."""
         gradient, maps = np.empty_like(outputs), outputs.transpose(0, 3, 1, 2)
         gradient[..., MASK] = sigmoid(outputs[..., MASK]) - self.masks
-        probabilities = _extremes(maps)
-        # Each true edge is shared between its two nearest cells.
+        points = _extremes(maps)
+        across = points.sum(3)
+        # Each true edge is split between its two nearest cells.
         edges = np.maximum(1 - np.abs(self.places.clip(*MIDDLES[[0, -1]])[..., None] - MIDDLES) * CELLS, 0)
-        errors = EDGE_WEIGHT * probabilities * (1 - edges / (probabilities.sum(3) + 1e-20))[..., None]
+        errors = EDGE_WEIGHT * points * (1 - edges / (across + 1e-20))[..., None]
         errors[:, 0::2] = errors[:, 0::2].swapaxes(2, 3)
         gradient[..., EDGES] = errors.transpose(0, 2, 3, 1)
-        gradient[boxes.areas(self.places) == 0] = 0
-        overlaps = boxes.iou(_places(probabilities.sum(3)), self.places).diagonal()
-        doubts = predicted_iou(maps) - np.interp(overlaps, (MIN_IOU, MAX_IOU), (0, 1))
-        gradient[..., IOU] = IOU_WEIGHT / CELLS**2 * doubts[:, None, None]
-        return gradient
+        gradient[~(has_object := boxes.areas(self.places) > 0)] = 0
+        quality = np.interp(boxes.overlaps(_places(across), self.places)[0], (MIN_IOU, MAX_IOU), (0, 1))
+        gradient[..., IOU] = IOU_WEIGHT / CELLS**2 * (predicted_iou(maps) - quality)[:, None, None]
+        shape = cross_entropy(outputs[..., MASK], self.masks).sum((1, 2))
+        shape -= EDGE_WEIGHT * (edges * np.log(across + 1e-20)).sum((1, 2))
+        judging = cross_entropy(maps[:, IOU].mean((1, 2)), quality.astype(np.float32))
+        return float(shape[has_object].sum() + IOU_WEIGHT * judging.sum()), gradient
 
 
 def _places(probabilities: Floats) -> Boxes:

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from foveate.core.arrays import Floats, Pixels
 from foveate.core.boxes import Boxes
-from foveate.core.detections import Windows
+from foveate.core.detections import Detections
 from foveate.core.htm.network import WINDOW, Network
 
 MAX_NETWORKS = 4
@@ -27,7 +27,7 @@ class ParallelNetworks:
     def dimensions(self) -> int:
         return sum(network.dimensions for network in self.networks)
 
-    def extract(self, image: Pixels, windows: Windows) -> tuple[Windows, Floats]:
+    def extract(self, image: Pixels, windows: Detections) -> tuple[Detections, Floats]:
         return windows, self.beliefs(image, windows.xyxy)
 
     def beliefs(self, image: Pixels, xyxy: Boxes) -> Floats:

@@ -38,7 +38,7 @@ def draw_detections(picture: Picture, detections: Detections) -> Pixels:
     canvas = picture.rgb.copy()
     height, width = canvas.shape[:2]
     unit = max(1.0, math.sqrt(width * height) / 512)
-    corners = (detections.xyxy * np.tile(np.divide((width, height), picture.size), 2)).round().astype(int)
+    corners = (detections.xyxy / np.tile(picture.zoom, 2)).round().astype(int)
     colours = [_colour(i) for i in detections.label_ids]
     for box, colour in zip(corners.tolist(), colours, strict=True):
         _frame(canvas, box, colour, round(2 * unit))

@@ -8,7 +8,9 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image
 
-from foveate.core.arrays import Pixels
+from foveate.core import boxes
+from foveate.core.arrays import Floats, Pixels
+from foveate.core.boxes import Boxes
 from foveate.core.errors import InvalidInput
 from foveate.core.imaging import srgb
 from foveate.core.imaging.image_files import DAMAGED, DECODER_ERRORS, decoding, open_image
@@ -58,6 +60,15 @@ class Picture:
     @classmethod
     def of(cls, rgb: Pixels) -> "Picture":
         return cls(rgb, (rgb.shape[1], rgb.shape[0]))
+
+    @property
+    def zoom(self) -> Floats:
+        """Pixels of the full size for each pixel of `rgb`, across and down."""
+        return np.divide(self.size, self.rgb.shape[1::-1], dtype=np.float32)
+
+    def at_full_size(self, xyxy: Boxes) -> Boxes:
+        """Boxes in pixels of `rgb` as boxes within the full image."""
+        return boxes.clip((xyxy.reshape(-1, 2) * self.zoom).reshape(-1, 4), *self.size)
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,10 @@
 """Computes a map of any size in tiles, so that memory depends on the tile and not on the image."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import product
-from typing import Self
+from itertools import chain, pairwise
+from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
@@ -17,10 +17,12 @@ from foveate.core.imaging import images
 MAX_HELD_PIXELS = 16_000_000  # an enlargement of more is never whole in memory
 MAX_SIDE = 500_000  # pixels. A sliver is padded to a window's height, so it costs far more than its area.
 
-Span = tuple[slice, slice]
-"""Along one axis, a tile's cells with their margin, and which of them are its own."""
 
-Map = Callable[[Callable[[tuple[Span, Span]], Floats], Sequence[tuple[Span, Span]]], Iterable[Floats]]
+class Tile(NamedTuple):
+    """Rows and columns: the tile's with its margin, and which of those are its own."""
+
+    outer: tuple[slice, slice]
+    inner: tuple[slice, slice]
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,31 +75,35 @@ def require_short_sides(width: int, height: int, scale: float = 1) -> None:
         )
 
 
+def tiles(shape: Sequence[int], side: int, margin: int, *, even: bool = False) -> list[list[Tile]]:
+    """Rows of tiles of about `side` that cover `shape`, and overlap by `margin`. `even` ones are equally large."""
+
+    def spans(length: int) -> Iterator[tuple[slice, slice]]:
+        count = max(1, math.ceil((length - 2 * margin) / side))
+        edges = np.linspace(0, length, count + 1).round().astype(int).tolist()
+        for start, stop in pairwise(edges if even else [*range(0, length, side), length]):
+            first = max(start - margin, 0)
+            yield slice(first, min(stop + margin, length)), slice(start - first, stop - first)
+
+    across = list(spans(shape[1]))
+    return [[Tile(*zip(down, each, strict=True)) for each in across] for down in spans(shape[0])]
+
+
 def in_tiles(
     compute: Callable[[slice, slice], Floats],
     shape: tuple[int, int],
     side: int,
     margin: int,
-    each: Map = parallel.shared,
+    *,
+    shared: bool = True,
 ) -> Floats:
-    """The map `(..., rows, columns)` that `compute` gives for those rows and columns, tile by tile.
+    """Compute a map `(..., rows, columns)` tile by tile, by default `shared` among the cores.
 
-    Tiles overlap by `margin`, the receptive field of one cell, so the map has no seams. They are shared
-    among the cores, unless `each` is the plain `map`.
+    `margin` is the receptive field of one cell, so the map has no seams.
     """
     if max(shape) <= side + 2 * margin:
         return compute(slice(0, shape[0]), slice(0, shape[1]))
-
-    def tile(spans: tuple[Span, Span]) -> Floats:
-        (rows, own_rows), (columns, own_columns) = spans
-        return compute(rows, columns)[..., own_rows, own_columns]
-
-    down, across = (list(_spans(length, side, margin)) for length in shape)
-    tiles = iter(each(tile, list(product(down, across))))
-    return np.block([[next(tiles) for _ in across] for _ in down])
-
-
-def _spans(length: int, side: int, margin: int) -> Iterator[Span]:
-    for start in range(0, length, side):
-        first = max(start - margin, 0)
-        yield slice(first, min(start + side + margin, length)), slice(start - first, start - first + side)
+    rows = tiles(shape, side, margin)
+    each = parallel.shared if shared else map
+    done = iter(each(lambda tile: compute(*tile.outer)[..., *tile.inner], list(chain(*rows))))
+    return np.block([[next(done) for _ in row] for row in rows])

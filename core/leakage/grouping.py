@@ -39,8 +39,7 @@ class Grouping:
 
     @classmethod
     def of(cls, examples: Sequence[Example]) -> Self:
-        with parallel.pool() as each:
-            thumbnails = list(each(_thumbnails, examples))
+        thumbnails = parallel.map(_thumbnails, examples)
         sources = _sources(examples, [unrolled for unrolled, _ in thumbnails])
         overlaps = OverlapGraph(examples, np.array([histogram for _, histogram in thumbnails]))
         grouping = cls(sources, sources.copy(), sources.copy(), overlaps)

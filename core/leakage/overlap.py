@@ -70,8 +70,7 @@ class OverlapGraph:
             if histograms[a] @ histograms[b] >= MIN_SIMILARITY
             and _share_labels(self._examples[a], self._examples[b])
         ]
-        with parallel.pool() as each:
-            found = list(compress(likely, each(lambda pair: self._overlap(*pair), likely)))
+        found = list(compress(likely, parallel.map(lambda pair: self._overlap(*pair), likely)))
         self.links = np.vstack([self.links, np.array(found, np.int64).reshape(-1, 2)])
         for a, b in found:
             self._neighbours[a].append(b)

@@ -10,12 +10,13 @@ from numpy.random import Generator
 
 from foveate.core import parallel
 from foveate.core.arrays import Floats
+from foveate.core.errors import FoveateError
 from foveate.core.nn.conv import Conv
 from foveate.core.nn.conv_net import ConvNet
 from foveate.core.progress import Progress
 
-Loss = Callable[[Floats], Floats]
-"""From a network's outputs to the gradient of the loss with respect to them."""
+Loss = Callable[[Floats], tuple[float, Floats]]
+"""From a network's outputs to the loss, and to its gradient with respect to them."""
 
 BatchSampler = Callable[[Generator], tuple[Floats, Loss]]
 """Draws a batch of input maps, and the loss that knows their right answers."""
@@ -25,6 +26,7 @@ BATCHES_PER_STEP = 2
 MOMENTUM = 0.85
 SQUARES_MOMENTUM = 0.98
 WARM_UP_STEPS = 10
+MAX_LOSS_GROWTH = 20  # over the worst step of the warm-up; a loss past it, or not finite, has diverged
 ADAM_RATE_FRACTION = 0.2
 # An odd quintic that, applied a few times, moves every singular value close to 1 (Jordan et al., 2024).
 QUINTIC = 3.4445, -4.7750, 2.0315
@@ -49,10 +51,18 @@ def train(
     parameters = net.parameters
     momenta = [np.zeros_like(parameter) for parameter in parameters]
     squares = [np.zeros_like(parameter) for parameter in parameters]
+    history = []
     with parallel.pool() as each:
         for step in range(1, steps + 1):
             pace = np.float32(rate * min(step / WARM_UP_STEPS, 1 - (step - 1) / steps))
-            parts = list(each(partial(_gradients, net, sample_batch), rng.spawn(BATCHES_PER_STEP)))
+            losses, parts = zip(
+                *each(partial(_gradients, net, sample_batch), rng.spawn(BATCHES_PER_STEP)), strict=True
+            )
+            history.append(sum(losses))
+            if not np.median(history[-WARM_UP_STEPS:]) <= MAX_LOSS_GROWTH * max(history[:WARM_UP_STEPS]):
+                raise FoveateError(
+                    f"The training diverged while {stage}. Try another seed, or another preset."
+                )
             for parameter, momentum, square, *addends in zip(
                 parameters, momenta, squares, *parts, strict=True
             ):
@@ -86,10 +96,11 @@ def unstandardising(net: ConvNet, mean: Floats, whitening: Floats) -> ConvNet:
     return standardising(net, -mean @ whitening, np.linalg.inv(whitening))
 
 
-def _gradients(net: ConvNet, sample_batch: BatchSampler, rng: Generator) -> Sequence[Floats]:
+def _gradients(net: ConvNet, sample_batch: BatchSampler, rng: Generator) -> tuple[float, Sequence[Floats]]:
     maps, loss = sample_batch(rng)
     outputs, tape = net.forward(maps)
-    return net.backward(tape, loss(outputs))
+    value, gradient = loss(outputs)
+    return value, net.backward(tape, gradient)
 
 
 def _orthogonalised(update: Floats) -> Floats:

@@ -16,7 +16,8 @@ BLOCK = 256
 RARE = 98  # the percentile of the examples' overlaps that is still allowed
 SLACK = 0.05
 MAX_IOU = 0.7
-TINY = np.float32(1e-6)
+SOFT_SIGMA = 0.25  # of soft-NMS; raising it lets more second boxes on one object through
+NESTED_IOU = 0.5  # what a box inside another counts as there
 
 Proportion = Annotated[float, Field(ge=0, le=1)]
 
@@ -38,7 +39,7 @@ class Nms:
         worst = []
         for example in examples:
             if len(xyxy := example.xyxy[:BLOCK]) > 1:
-                overlaps = np.array(_overlaps(xyxy, xyxy))
+                overlaps = np.array(boxes.overlaps(xyxy[:, None], xyxy))
                 worst.append((overlaps * (1 - np.eye(len(xyxy)))).max(2))
         if not worst:
             return cls()
@@ -62,16 +63,20 @@ class Nms:
         for start in range(0, len(swept), BLOCK):
             some = slice(start, start + BLOCK)
             near = slice(start, np.searchsorted(swept[:, 0], swept[some, 2].max()))
-            iou, inside = _overlaps(swept[some], swept[near])
+            iou, inside = boxes.overlaps(swept[some, None], swept[near])
             repeated = (iou > self.same_label_iou) & (labels[some, None] == labels[near])
-            for a, b in by_left[
-                start + np.argwhere(repeated | (iou > self.iou) | (inside > self.inside))
-            ].tolist():
+            is_one_object = repeated | (iou > self.iou) | (inside > self.inside)
+            for a, b in by_left[start + np.argwhere(is_one_object)].tolist():
                 if a != b:
                     yield min(a, b), max(a, b)
 
 
-def _overlaps(a: Boxes, b: Boxes) -> tuple[Floats, Floats]:
-    """The shared area of each pair, over their union and over the smaller one."""
-    shared, own, other = boxes.intersections(a, b), boxes.areas(a)[:, None] + TINY, boxes.areas(b) + TINY
-    return np.asarray(shared / (own + other - shared), np.float32), shared / np.minimum(own, other)
+def soft_nms(xyxy: Boxes, scores: Floats) -> Floats:
+    """Lower each box's score for every stronger box that it overlaps (Gaussian soft-NMS, Bodla et al. 2017)."""
+    scores, waiting = scores.copy(), np.ones(len(xyxy), bool)
+    for _ in range(len(xyxy)):
+        best = int(np.where(waiting, scores, -1).argmax())
+        waiting[best] = False
+        iou, inside = boxes.overlaps(xyxy[best], xyxy)
+        scores *= np.exp(-((np.maximum(iou, NESTED_IOU * inside) * waiting) ** 2) / SOFT_SIGMA)
+    return scores

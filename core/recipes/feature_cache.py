@@ -1,42 +1,56 @@
-"""Arrays that a recipe computed about single examples, kept under a fingerprint of all their other inputs."""
+"""The feature cache: what a recipe computed about single examples, kept for its next run."""
 
 import hashlib
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 from numpy.typing import NDArray
 
-Features = dict[str, NDArray[Any]]
-"""The first word of each key is the id of an example, or `EVERY_EXAMPLE`."""
+EVERY_EXAMPLE = "*"  # the owner of an entry that belongs to no one example
 
-EVERY_EXAMPLE = "*"
-"""Starts the key of an array that belongs to no one example."""
+Entry = TypeVar("Entry", bound=tuple[NDArray[Any], ...])
+
+
+class Key(NamedTuple):
+    """`owner` is an example's id, and `variant` a fingerprint of the entry's other inputs."""
+
+    owner: str
+    variant: str
+
+    @classmethod
+    def of(cls, owner: str, *inputs: object) -> "Key":
+        return cls(owner, fingerprint(*inputs))
 
 
 class FeatureCache:
-    """Any number of threads may use it. `stored` is what `in_use` gave after an earlier training."""
+    """Tables whose entries are named tuples of arrays. Any number of threads may use it.
+
+    `stored` is what `in_use` gave after an earlier training.
+    """
 
     def __init__(self, stored: Mapping[str, NDArray[Any]] | None = None) -> None:
-        self._scopes: dict[str, Features] = defaultdict(dict)
-        self._opened: set[str] = set()
+        self._tables: dict[str, dict[Key, Any]] = {}
+        self._stored: dict[str, dict[Key, dict[str, NDArray[Any]]]] = defaultdict(lambda: defaultdict(dict))
         for path, array in (stored or {}).items():
-            scope, _, key = path.partition("/")
-            self._scopes[scope][key] = array
+            table, owner, variant, field = path.split("/")
+            self._stored[table][Key(owner, variant)][field] = array
 
-    def scope(self, *inputs: object) -> Features:
-        """The arrays that were computed from exactly these inputs. The caller adds those that it lacks."""
-        self._opened.add(scope := fingerprint(*inputs))
-        return self._scopes.setdefault(scope, {})
+    def table(self, kind: type[Entry], *inputs: object) -> dict[Key, Entry]:
+        """The entries that were computed from exactly these inputs. The caller adds those that it lacks."""
+        if (name := fingerprint(kind.__name__, *inputs)) not in self._tables:
+            self._tables.setdefault(name, {key: kind(**row) for key, row in self._stored[name].items()})
+        return self._tables[name]
 
     def in_use(self, ids: Collection[str]) -> dict[str, NDArray[Any]]:
-        """The arrays worth storing: those of the examples `ids`, in the scopes that were asked for."""
+        """The arrays worth storing: those of the examples `ids`, in the tables that were asked for."""
         owners = {*ids, EVERY_EXAMPLE}
         return {
-            f"{scope}/{key}": array
-            for scope in sorted(self._opened)
-            for key, array in self._scopes[scope].items()
-            if key.partition(" ")[0] in owners
+            "/".join([name, *key, field]): array
+            for name, table in self._tables.items()
+            for key, entry in table.items()
+            if key.owner in owners
+            for field, array in entry._asdict().items()
         }
 
 

@@ -4,13 +4,16 @@ Random crops of such a photo rarely show the one window that fools a detector, s
 """
 
 from collections.abc import Sequence
+from functools import partial
+from itertools import chain
 
 import numpy as np
 from numpy.random import Generator
 
-from foveate.core import boxes, parallel, prediction
+from foveate.core import boxes, parallel, sampling
 from foveate.core.arrays import Floats
-from foveate.core.detections import Windows
+from foveate.core.detections import Detections
+from foveate.core.detector import extract
 from foveate.core.errors import TooLarge
 from foveate.core.examples import Example
 from foveate.core.progress import Progress
@@ -29,31 +32,22 @@ def candidates(
 ) -> Floats:
     """The belief vectors of the windows in up to `max_photos` of the examples that show no object."""
     photos = [example for example in examples if not example.labels]
-    photos = [photos[i] for i in rng.permutation(len(photos))[:max_photos]]
-    found = [np.zeros((0, memory.dimensions), np.float32)]
-    with parallel.pool() as each:
-        count = MAX_WINDOWS // max(len(photos), 1)
-        for done, beliefs in enumerate(
-            each(lambda photo: _beliefs(photo, attention, memory, count), photos), 1
-        ):
-            found += beliefs
-            progress(done / len(photos), "mining hard negatives")
-    return np.concatenate(found)
+    photos = sampling.shuffled(photos, rng)[:max_photos]
+    search = partial(_beliefs, attention, memory, MAX_WINDOWS // max(len(photos), 1))
+    found = parallel.map(search, photos, progress, "mining hard negatives")
+    return np.concatenate([np.zeros((0, memory.dimensions), np.float32), *chain(*found)])
 
 
-def _beliefs(photo: Example, attention: Attention, memory: Memory, count: int) -> list[Floats]:
+def _beliefs(attention: Attention, memory: Memory, count: int, photo: Example) -> list[Floats]:
     """Of the most salient windows as detection sees them, and of the whole frame as classification does."""
     try:
         picture = photo.picture(attention.decode_scale)
     except TooLarge:  # the model will refuse it, and so raise no alarm
         return []
-    size = picture.rgb.shape[1::-1]
-    crowds = boxes.as_boxes(photo.crowds * np.tile(np.divide(size, picture.size), 2))
-    windows = attention.windows(picture)
-    salient = windows[np.argsort(-windows.salience, kind="stable")[:count]]
-    whole = Windows(boxes.as_boxes([0, 0, *size]), np.ones(1, np.float32))
+    crowds = boxes.as_boxes(photo.crowds / np.tile(picture.zoom, 2))
+    salient = attention.windows(picture).by_confidence()[:count]
     return [
         beliefs[~boxes.intersections(seen.xyxy, crowds).any(1)]
-        for some in (salient, whole)
-        for seen, beliefs in prediction.extract(memory, picture.rgb, some)
+        for some in (salient, Detections.windows([0, 0, *picture.rgb.shape[1::-1]]))
+        for seen, beliefs in extract(memory, picture.rgb, some)
     ]

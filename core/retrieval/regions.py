@@ -18,9 +18,7 @@ MAX_AREA = 0.7  # of the image's area; the whole image stands for anything large
 def propose(attention: LearnedAttention, picture: Picture) -> Boxes:
     """The most salient windows, in pixels of the picture's full size."""
     windows = attention.windows(picture)
-    width, height = picture.size
-    zoom = np.array([width / picture.rgb.shape[1], height / picture.rgb.shape[0]] * 2, np.float32)
-    xyxy = boxes.clip(windows.xyxy * zoom, width, height)
-    kept = (windows.salience >= MIN_SALIENCE) & (boxes.extents(xyxy).min(1) >= 1)
-    kept &= boxes.areas(xyxy) <= MAX_AREA * width * height
-    return np.asarray(xyxy[kept][Nms().keep(xyxy[kept], windows.salience[kept])[:MAX_WINDOWS]])
+    xyxy = picture.at_full_size(windows.xyxy)
+    kept = (windows.confidence >= MIN_SALIENCE) & (boxes.extents(xyxy).min(1) >= 1)
+    kept &= boxes.areas(xyxy) <= MAX_AREA * np.prod(picture.size)
+    return np.asarray(xyxy[kept][Nms().keep(xyxy[kept], windows.confidence[kept])[:MAX_WINDOWS]])

@@ -1,6 +1,6 @@
 """Pastes cut-outs on a background, at random places and in random views."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -12,10 +12,10 @@ from foveate.core import boxes
 from foveate.core.arrays import Pixels
 from foveate.core.boxes import Boxes
 from foveate.core.sampling import any_of
+from foveate.core.synthesis.augmentation import relit
 from foveate.core.synthesis.sprites import Sprite
 
 TURN_DEGREES, STRETCH = 14, 0.07  # standard deviations
-BRIGHTNESS, TINT = 0.12, 0.03  # small, because colour may be what tells labels apart
 TURNED, STICKING_OUT, OVERLAPPING, PACKED = 0.7, 0.15, 0.3, 0.8  # shares of the objects
 MAX_OUT, MAX_OVERLAP = 0.25, 0.2
 MAX_GAP = 0.1  # of an object's size, to the one that it is packed beside
@@ -64,6 +64,22 @@ def compose(
     return Composite(rgb, instances, sprites, boxes.as_boxes(placed))
 
 
+def shelve(background: Pixels, sprites: Sequence[Sprite], views: Sequence[Pixels], columns: int) -> Composite:
+    """Paste the sprites' `views` row by row, each in the middle of a square slot, as on a shelf."""
+    rgb, instances, slot = (
+        background.copy(),
+        np.zeros(background.shape[:2], np.uint16),
+        background.shape[1] // columns,
+    )
+    placed: list[Place] = []
+    for n, view in enumerate(views):
+        (height, width), (row, column) = view.shape[:2], divmod(n, columns)
+        left, top = column * slot + (slot - width) // 2, row * slot + (slot - height) // 2
+        placed.append((left, top, left + width, top + height))
+        _paste(view, placed[-1], len(placed), rgb, instances)
+    return Composite(rgb, instances, list(sprites), boxes.as_boxes(placed))
+
+
 def any_view(sprite: Sprite, side: float, mirror: bool, rng: Generator) -> Pixels:
     turn = rng.normal(0, TURN_DEGREES * sprite.variety) if rng.random() < TURNED else 0
     return relit(
@@ -72,12 +88,6 @@ def any_view(sprite: Sprite, side: float, mirror: bool, rng: Generator) -> Pixel
         ),
         rng,
     )
-
-
-def relit(pixels: Pixels, rng: Generator) -> Pixels:
-    """RGB or premultiplied RGBA under another light."""
-    gains = np.exp(rng.normal(rng.normal(0, BRIGHTNESS), TINT, 3))
-    return np.asarray(cv2.transform(pixels, np.diag([*gains, 1][: pixels.shape[2]])), np.uint8)
 
 
 def _free_place(view: Pixels, placed: list[Place], side: int, packed: float, rng: Generator) -> Place | None:
@@ -113,7 +123,9 @@ def _beside(other: Place, width: int, height: int, way: float, gap: float) -> tu
 
 
 def _paste(view: Pixels, place: Place, number: int, rgb: Pixels, instances: InstanceMap) -> None:
-    left, top, right, bottom = (min(max(edge, 0), len(rgb)) for edge in place)
+    left, top, right, bottom = (
+        min(max(edge, 0), end) for edge, end in zip(place, rgb.shape[1::-1] * 2, strict=True)
+    )
     view = view[top - place[1] : bottom - place[1], left - place[0] : right - place[0]]
     if view.size:
         covered = np.s_[top:bottom, left:right]

@@ -11,12 +11,12 @@ from numpy.random import Generator
 from PIL import Image
 
 from foveate.core.arrays import Pixels
+from foveate.core.detections import NO_LABEL
 from foveate.core.imaging import images
 from foveate.core.sampling import any_of
 from foveate.core.synthesis import clutter
 from foveate.core.synthesis.sprites import Sprite, trimmed
 
-NO_LABEL = -1
 DRAWINGS, DRAWING_SIDE = "encoders/distractors.webp", 64
 DRAWN, HELD_OUT = 0.7, 125
 SKIN_WEIGHT = 0.2, 1

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from foveate.core import sampling
 from foveate.core.arrays import Pixels
 from foveate.core.examples import Example
 from foveate.core.imaging import images
@@ -87,7 +88,7 @@ def trimmed(rgba: Pixels) -> Pixels:
 
 def may_mirror(objects: Sequence[tuple[Pixels, int]], rng: Generator) -> bool:
     """False if the mirror images of some label look like another label, as with arrows, `b` and `d`."""
-    chosen = [objects[i] for i in rng.permutation(len(objects))[:MAX_COMPARED]]
+    chosen = sampling.shuffled(objects, rng)[:MAX_COMPARED]
     labels = np.array([label for _, label in chosen])
     if len(set(labels)) < 2:
         return True

@@ -8,7 +8,7 @@ from foveate.core.evaluation import Evaluation
 from foveate.core.examples import Example
 from foveate.core.leakage.grouping import Grouping
 from foveate.core.model import Model
-from foveate.core.presets import AUTO, PRESET_NAMES, PRESETS
+from foveate.core.presets import AUTO, Preset
 from foveate.core.progress import Progress, silent, span
 from foveate.core.recipes.protocol import Recipe
 from foveate.core.training import cross_validation
@@ -61,9 +61,9 @@ def train(
 def _recipes(preset: str | Recipe) -> Mapping[str, Recipe]:
     if not isinstance(preset, str):
         return {"custom": preset}
-    if preset not in PRESET_NAMES:
-        raise InvalidInput(f"There is no preset {preset[:80]!r}. Choose one of {', '.join(PRESET_NAMES)}.")
-    return {name: PRESETS[name] for name in (AUTO if preset == "auto" else [preset])}
+    if preset not in list(Preset):
+        raise InvalidInput(f"There is no preset {preset[:80]!r}. Choose one of {', '.join(Preset)}.")
+    return {each.value: each.recipe() for each in (AUTO if preset == Preset.auto else [Preset(preset)])}
 
 
 def _try(

@@ -19,7 +19,7 @@ from foveate.core.recipes.feature_cache import FeatureCache, fingerprint
 from foveate.core.recipes.protocol import Recipe
 
 MAX_CHANGED = 1 / 3  # of the examples; past it, going on from an earlier detector is no longer as good
-REVISION = 2  # raise it when, within a release, the same inputs would give other cached values
+REVISION = 3  # raise it when, within a release, the same inputs would give other cached values
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +69,7 @@ class Cache:
                 if earlier.key == self._key and earlier.dataset != fingerprint(digests(examples)):
                     stored = safetensors.numpy.load_file(self.folder / f"{self.preset}.notes")
                     # The two files are replaced one after the other, so they may be of two trainings.
-                    if self._key in stored:
+                    if stored.pop(self._key, None) is not None:
                         return earlier.folds, FeatureCache(stored)
         return (), FeatureCache()
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from foveate.core import evaluation
 from foveate.core.arrays import Indices
-from foveate.core.detector import Detector, RawPredictions
+from foveate.core.detections import Detections
+from foveate.core.detector import Detector
 from foveate.core.evaluation import matching
 from foveate.core.examples import Example
 
@@ -15,28 +16,28 @@ FOLDS = 5
 
 
 def calibrated(
-    detector: Detector, examples: Sequence[Example], predictions: Sequence[RawPredictions]
+    detector: Detector, examples: Sequence[Example], predictions: Sequence[Detections]
 ) -> Detector:
     """With the calibration that fits its answers, and the threshold that is then best."""
     if not (detector.calibration and predictions):
         return detector
     probabilities, salience, right = [], [], []
     for example, raw in zip(examples, predictions, strict=True):
-        hit = matching.match(detector.detections(raw), example.xyxy, example.labels) >= 0
+        hit = matching.match(detector.calibrated(raw), example.xyxy, example.labels) >= 0
         counted = hit | ~matching.in_crowd(raw.xyxy, example.crowds)
-        probabilities.append(raw.probabilities.max(1)[counted])
-        salience.append(raw.salience[counted])
+        probabilities.append(raw.top_scores[counted])
+        salience.append(raw.confidence[counted])
         right.append(hit[counted])
     fitted = detector.calibration.fitted(
         np.concatenate(probabilities), np.concatenate(salience), np.concatenate(right)
     )
     detector = replace(detector, calibration=fitted)
-    found = [detector.detections(raw) for raw in predictions]
+    found = [detector.calibrated(raw) for raw in predictions]
     return replace(detector, threshold=evaluation.best_threshold(examples, found, detector.threshold))
 
 
 def cross_fitted(
-    detector: Detector, examples: Sequence[Example], predictions: Sequence[RawPredictions], groups: Indices
+    detector: Detector, examples: Sequence[Example], predictions: Sequence[Detections], groups: Indices
 ) -> list[Detector]:
     """For each example, the detector as `calibrated` on the examples of other groups only."""
     folds = (np.unique(groups, return_inverse=True)[1] % FOLDS).tolist()

@@ -8,7 +8,8 @@ import numpy as np
 
 from foveate.core import evaluation
 from foveate.core.arrays import Indices
-from foveate.core.detector import Detector, RawPredictions
+from foveate.core.detections import Detections
+from foveate.core.detector import Detector
 from foveate.core.evaluation import Evaluation
 from foveate.core.examples import Example
 from foveate.core.leakage.grouping import Grouping
@@ -72,7 +73,7 @@ class TrainingSet:
 
     def validate(
         self, detector: Detector, held: Indices, part: int, progress: Progress
-    ) -> tuple[list[validation.ValidationScene], list[RawPredictions]]:
+    ) -> tuple[list[validation.ValidationScene], list[Detections]]:
         """Questions on `held`, and the answers. Every recipe gets the same ones, so that scores compare."""
         rng = np.random.default_rng([self.seed, part, 1])
         scenes = validation.scenes_for(self.chosen(held), self.grouping.groups[held], rng)
@@ -83,12 +84,12 @@ class TrainingSet:
         self,
         held: Indices,
         scenes: Sequence[validation.ValidationScene],
-        predictions: Sequence[RawPredictions],
+        predictions: Sequence[Detections],
         detectors: Sequence[Detector],
         served: Detector,
     ) -> Evaluation:
         """The scores of each answer under the calibration and threshold of its own one of `detectors`."""
-        found = [detector.detections(raw) for detector, raw in zip(detectors, predictions, strict=True)]
+        found = [detector.calibrated(raw) for detector, raw in zip(detectors, predictions, strict=True)]
         examples, thresholds = self.chosen(held), [detector.threshold for detector in detectors]
         scores = validation.score(
             examples, self.grouping.groups[held], scenes, found, thresholds, self.labels
@@ -122,7 +123,7 @@ def run(recipe: Recipe, training_set: TrainingSet, cache: Cache, progress: Progr
     folds = training_set.folds(recipe.max_folds)
     checkpoints: list[Checkpoint] = []
     scenes: list[validation.ValidationScene] = []
-    predictions: list[RawPredictions] = []
+    predictions: list[Detections] = []
     for n, planned in enumerate(folds):
         step = span(progress, n / len(folds), (n + 1) / len(folds))
         resumed = training_set.resumed(earlier[n], planned) if n < len(earlier) else None

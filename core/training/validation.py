@@ -3,18 +3,18 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, cycle, islice, zip_longest
+from itertools import cycle, islice
 
 import numpy as np
 from numpy.random import Generator
 
-from foveate.core import boxes, evaluation, examples, parallel
+from foveate.core import boxes, evaluation, examples, parallel, sampling
 from foveate.core.arrays import Indices
-from foveate.core.detections import Detections
+from foveate.core.detections import NO_LABEL, Detections
 from foveate.core.evaluation import Evaluation, Mistake
 from foveate.core.examples import Example
 from foveate.core.synthesis import clutter, copy_paste
-from foveate.core.synthesis.distractors import NO_LABEL, distractors
+from foveate.core.synthesis.distractors import distractors
 from foveate.core.synthesis.sprites import Sprite
 
 SIDE = 512
@@ -72,7 +72,7 @@ def score(
 
 def baseline(held: Sequence[Example], groups: Indices, labels: tuple[str, ...]) -> Evaluation:
     """The evaluation of no detections at all, which still says whether the examples are enough to tell."""
-    nothing = Detections(boxes.as_boxes([]), np.zeros(0, np.float32), np.zeros(0, np.int64), labels)
+    nothing = replace(Detections.windows([]), names=labels)
     return evaluation.evaluate(held, [nothing] * len(held), 1, groups)
 
 
@@ -83,19 +83,13 @@ def _scenes(cutouts: Mapping[int, Sequence[Example]], rng: Generator) -> list[Va
     distractor_count, numbers = max(0, OBJECTS_PER_SCENE - labels), list(cutouts)
     deck_count = min(len(numbers), MAX_DECKS)
     dealt = [[cutouts[number] for number in numbers[deck::deck_count]] for deck in range(deck_count)]
-    decks = [cycle(filter(None, chain(*zip_longest(*deck)))) for deck in dealt]  # its groups take turns
+    decks = [cycle(sampling.round_robin(deck)) for deck in dealt]
     hands = []
     for n in range(count):
         deck, is_empty = (n - n // EMPTY_EVERY) % deck_count, (n + 1) % EMPTY_EVERY == 0
-        hands.append(
-            (
-                numbers[deck],
-                list(islice(decks[deck], 0 if is_empty else OBJECTS_PER_SCENE - distractor_count)),
-            )
-        )
-    with parallel.pool() as each:
-        draws = zip(hands, rng.spawn(count), strict=True)
-        return list(each(lambda draw: _composed(*draw[0], distractor_count, draw[1]), draws))
+        size = 0 if is_empty else OBJECTS_PER_SCENE - distractor_count
+        hands.append((numbers[deck], list(islice(decks[deck], size))))
+    return parallel.map_seeded(lambda hand, rng: _composed(*hand, distractor_count, rng), hands, rng)
 
 
 def _composed(group: int, hand: Sequence[Example], distractor_count: int, rng: Generator) -> ValidationScene:
@@ -103,7 +97,7 @@ def _composed(group: int, hand: Sequence[Example], distractor_count: int, rng: G
         islice(distractors(rng, held_out=True), distractor_count)
     )
     sides = np.sort(np.exp(rng.uniform(np.log(MIN_SIZE), np.log(MAX_SIZE), len(sprites))))[::-1]
-    objects = zip([sprites[i] for i in rng.permutation(len(sprites))], sides, strict=True)
+    objects = zip(sampling.shuffled(sprites, rng), sides, strict=True)
     made = copy_paste.compose(clutter.background(clutter.held_out_photos(), SIDE, rng), objects, False, rng)
     own = [i for i, sprite in enumerate(made.sprites) if sprite.label_id != NO_LABEL]
     shown = [hand[made.sprites[i].label_id] for i in own]

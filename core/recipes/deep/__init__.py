@@ -63,10 +63,9 @@ class DeepRecipe:
         crops = _crops(sampler, examples, cells, rng, span(progress, 0.1, 0.75))
 
         sensor = before.sensor if before else localisation.sensor(crops, rng)
-        with parallel.pool() as each:
-            inputs = list(
-                each(lambda crop: patch_attention.with_self_similarity(sensor.reduce(crop.tokens)), crops)
-            )
+        inputs = parallel.map(
+            lambda crop: patch_attention.with_self_similarity(sensor.reduce(crop.tokens)), crops
+        )
         net = localisation.train_box_head(
             crops, inputs, before.net if before else None, rng, span(progress, 0.75, 0.9)
         )

@@ -1,8 +1,8 @@
 """What the classifier of `deep` learns from: belief vectors of the objects, and of the background."""
 
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -15,7 +15,8 @@ from foveate.core.deep.patch_attention import PatchAttention
 from foveate.core.deep.patch_memory import ALONE_SIDE, PatchMemory, TokenMemory
 from foveate.core.examples import Example
 from foveate.core.progress import Progress, span
-from foveate.core.recipes.deep.crop_sampler import Crop, CropSampler, extracted
+from foveate.core.recipes.deep.crop_sampler import STAGE, Crop, CropSampler
+from foveate.core.recipes.feature_cache import Key
 from foveate.core.synthesis import clutter
 
 MAX_ROIS = 4000
@@ -34,6 +35,12 @@ class TrainingFeatures:
     memory: PatchMemory | TokenMemory
     beliefs: Floats
     label_ids: Indices
+
+
+class CachedTokens(NamedTuple):
+    """The class token of each of an example's boxes."""
+
+    tokens: Floats
 
 
 def of_crops(
@@ -59,12 +66,11 @@ def of_crops(
         ]
         return np.vstack([seen, *shuffled]), np.append(ids[chosen], np.full(len(shuffled), labels))
 
-    with parallel.pool() as each:
-        found = list(each(lambda job: of_crop(*job), zip(crops, inputs, rng.spawn(len(crops)), strict=True)))
-        roi_samples, label_ids = (np.concatenate(column) for column in zip(*found, strict=True))
-        weights = (label_ids < labels) / np.bincount(label_ids)[label_ids] + 1e-12
-        memory = patch_memory.learn(attention.sensor, roi_samples, weights, rng)
-        beliefs = np.vstack(list(each(memory.beliefs, np.array_split(roi_samples, parallel.core_count()))))
+    found = parallel.map_seeded(lambda i, rng: of_crop(crops[i], inputs[i], rng), range(len(crops)), rng)
+    roi_samples, label_ids = (np.concatenate(column) for column in zip(*found, strict=True))
+    weights = (label_ids < labels) / np.bincount(label_ids)[label_ids] + 1e-12
+    memory = patch_memory.learn(attention.sensor, roi_samples, weights, rng)
+    beliefs = np.vstack(parallel.map(memory.beliefs, np.array_split(roi_samples, parallel.core_count())))
     return TrainingFeatures(memory, beliefs, label_ids)
 
 
@@ -73,21 +79,21 @@ def of_wholes(
 ) -> TrainingFeatures:
     """The class token of each example's boxes, and of some clutter as the background."""
     memory = TokenMemory()
-    cached = sampler.features.scope(memory)
+    cached = sampler.features.table(CachedTokens, memory)
 
     def of_example(example: Example) -> Floats:
-        key = f"{example.id} {example.kind} {zlib.crc32(example.xyxy.tobytes())}"
+        key = Key.of(example.id, example.kind, example.xyxy.tobytes())
         if key not in cached:
             picture = example.picture(lambda *_: ALONE_SIDE / float(boxes.extents(example.xyxy).min()))
             squares = patch_memory.squares(picture.rgb, example.xyxy, example.size)
-            cached[key] = np.array([memory.belief(square) for square in squares])
-        return cached[key]
+            cached[key] = CachedTokens(np.array([memory.belief(square) for square in squares]))
+        return cached[key].tokens
 
     labelled = [example for example in examples if example.labels]
     photos = [*clutter.bundled_photos(), *sampler.own_backgrounds.values()]
     backgrounds = [clutter.background(photos, ALONE_SIDE, rng) for _ in range(BACKGROUND_IMAGES)]
-    beliefs = extracted(of_example, labelled, span(progress, 0, 0.9))
-    beliefs += extracted(memory.belief, backgrounds, span(progress, 0.9, 1))
+    beliefs = parallel.map(of_example, labelled, span(progress, 0, 0.9), STAGE)
+    beliefs += parallel.map(memory.belief, backgrounds, span(progress, 0.9, 1), STAGE)
     label_ids = [sampler.labels.index(label) for example in labelled for label in example.labels]
     return TrainingFeatures(
         memory, np.vstack(beliefs), np.array(label_ids + [len(sampler.labels)] * BACKGROUND_IMAGES)

@@ -1,17 +1,16 @@
 """What DINOv2 makes of the views that `deep` learns from. That is most of the work, so each is noted."""
 
 import math
-import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, count
-from typing import Self, TypeVar
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.random import Generator
 
-from foveate.core import boxes, parallel
+from foveate.core import boxes, parallel, sampling
 from foveate.core.arrays import Indices, Pixels
 from foveate.core.boxes import Boxes
 from foveate.core.deep import dinov2
@@ -20,15 +19,11 @@ from foveate.core.deep.grid_pyramid import GridPyramid
 from foveate.core.examples import Example
 from foveate.core.imaging import crops, images
 from foveate.core.progress import Progress
-from foveate.core.recipes.deep.crop_transform import (
-    CLOSE_SIDES,
-    WIDE_SIDE,
-    AugmentationPolicy,
-    CropTransform,
-    are_turned,
-)
-from foveate.core.recipes.feature_cache import FeatureCache
+from foveate.core.recipes.deep import crop_transform
+from foveate.core.recipes.deep.crop_transform import CLOSE_SIDES, WIDE_SIDE, AugmentationPolicy, are_turned
+from foveate.core.recipes.feature_cache import FeatureCache, Key
 from foveate.core.synthesis import clutter
+from foveate.core.synthesis.augmentation import Affine, Doubles
 from foveate.core.synthesis.sprites import may_mirror
 
 WIDE_FRACTION = 0.4  # of the cells spent on a photo
@@ -39,9 +34,15 @@ MIN_SHOWN = 0.45  # an object cut by the frame counts as one if this much of its
 MIN_LENGTH = 0.8  # cells
 MAX_STUDIED = 150
 THUMBNAIL_SIDE, BACKGROUND_SIDE = 48, 512
+STAGE = "extracting features"
 
-A = TypeVar("A")
-B = TypeVar("B")
+
+class CachedCrop(NamedTuple):
+    """A crop's tokens, its `Affine.matrix`, and detection's cells for each pixel when it was made."""
+
+    tokens: Tokens
+    matrix: Doubles
+    density: Doubles
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,10 +77,7 @@ class CropSampler:
     def of(
         cls, examples: Sequence[Example], labels: Sequence[str], features: FeatureCache, rng: Generator
     ) -> Self:
-        levels, shuffled = (
-            GridPyramid.for_examples(examples),
-            [examples[i] for i in rng.permutation(len(examples))],
-        )
+        levels, shuffled = GridPyramid.for_examples(examples), sampling.shuffled(examples, rng)
         studied = [example for example in shuffled if example.labels][:MAX_STUDIED]
         empty = [example for example in shuffled if not example.labels and not len(example.crowds)]
 
@@ -91,11 +89,10 @@ class CropSampler:
         def background(example: Example) -> Pixels:
             return images.fit(example.picture(lambda *size: BACKGROUND_SIDE / max(size)).rgb, BACKGROUND_SIDE)
 
-        with parallel.pool() as each:
-            seen = list(chain(*each(objects, studied)))
-            backgrounds = dict(
-                zip([e.id for e in empty], each(background, empty[:MAX_STUDIED]), strict=False)
-            )
+        seen = list(chain(*parallel.map(objects, studied)))
+        backgrounds = dict(
+            zip([e.id for e in empty], parallel.map(background, empty[:MAX_STUDIED]), strict=False)
+        )
         sizes = [boxes.extents(e.xyxy).max(1) * levels.finest(*e.size) for e in studied if e.kind == "photo"]
         policy = AugmentationPolicy(may_mirror(seen, rng), are_turned(seen, rng), list(chain(*sizes)))
         return cls(labels, levels, policy, backgrounds, features)
@@ -116,7 +113,7 @@ class CropSampler:
         weights = np.sqrt([sum(each) for each in rarities])
         weights[weights == 0] = weights.mean() / 2 if counts else 1
         jobs = zip(photos, rarities, cells * weights / weights.sum(), rng.spawn(len(photos)), strict=True)
-        return list(chain(*extracted(lambda job: list(self._of_photo(*job)), list(jobs), progress)))
+        return list(chain(*parallel.map(lambda job: list(self._of_photo(*job)), jobs, progress, STAGE)))
 
     def _of_photo(
         self, photo: Example, rarities: list[float], quota: float, rng: Generator
@@ -129,34 +126,33 @@ class CropSampler:
         left = quota - wide_chance * wide_cells
         # The photo decides how its quota is rounded, so that a later training asks for the same views.
         wide_draw, close_draw = np.random.default_rng(list(photo.id.encode())).random(2)
-        cached = self.features.scope("views")
+        cached = self.features.table(CachedCrop)
         for n in count(int(wide_draw > wide_chance)):
-            # Close views are placed around the boxes. Labels play no part, so correcting one costs nothing.
-            key = f"{photo.id} {n} {zlib.crc32(photo.xyxy.tobytes()) if n else 0}"
-            [made_at] = cached.get(f"{key} density", [math.inf])
-            is_cached = 1 / STALE_ZOOM < made_at / density < STALE_ZOOM and self.policy.allow(
-                cached[f"{key} matrix"]
-            )
+            # Close crops are placed around the boxes. Labels play no part, so correcting one costs nothing.
+            key = Key.of(photo.id, n, photo.xyxy.tobytes() if n else b"")
+            is_cached = key in cached and self._is_fresh(cached[key], density)
             if n and left < (-quota if is_cached else close_draw * CLOSE_SIDES[0] ** 2):
                 return
             if not is_cached:
-                if pixels is None:
-                    pixels = photo.picture(lambda *_: 2 * density * CELL).rgb
-                transform = (
-                    self._close(photo, rarities, rng) if n else CropTransform.wide(photo, density, rng)
-                )
-                image = (
-                    transform.render(pixels, photo.size, rng)
-                    if transform
-                    else self.background(CLOSE_SIDES[0], rng)
-                )
-                cached[key], cached[f"{key} density"] = dinov2.tokens(image), np.array([density])
-                cached[f"{key} matrix"] = transform.matrix if transform else np.zeros((2, 3))
-            transform = CropTransform(cached[f"{key} matrix"], *cached[key].shape[1::-1])
-            left -= transform.columns * transform.rows if n else 0
-            yield Crop.of(cached[key], transform.moved(photo.xyxy), label_ids, transform.moved(photo.crowds))
+                pixels = photo.picture(lambda *_: 2 * density * CELL).rgb if pixels is None else pixels
+                if (
+                    affine := self._close(photo, rarities, rng)
+                    if n
+                    else crop_transform.wide(photo, density, rng)
+                ):
+                    image, matrix = crop_transform.render(affine, pixels, photo.size, rng), affine.matrix
+                else:
+                    image, matrix = self.background(CLOSE_SIDES[0], rng), np.zeros((2, 3))
+                cached[key] = CachedCrop(dinov2.tokens(image), matrix, np.array([density]))
+            tokens, matrix, _ = cached[key]
+            affine = Affine(matrix, (tokens.shape[1], tokens.shape[0]))
+            left -= math.prod(affine.size) if n else 0
+            yield Crop.of(tokens, affine.boxes(photo.xyxy), label_ids, affine.boxes(photo.crowds))
 
-    def _close(self, photo: Example, rarities: list[float], rng: Generator) -> CropTransform | None:
+    def _is_fresh(self, crop: CachedCrop, density: float) -> bool:
+        return 1 / STALE_ZOOM < crop.density[0] / density < STALE_ZOOM and self.policy.allow(crop.matrix)
+
+    def _close(self, photo: Example, rarities: list[float], rng: Generator) -> Affine | None:
         """None stands for clutter in place of the photo."""
         if rng.random() < CLUTTER_FRACTION:
             return None
@@ -165,14 +161,4 @@ class CropSampler:
             box = photo.xyxy[rng.choice(len(rarities), p=np.divide(rarities, sum(rarities)))]
         else:
             box = boxes.around(rng.uniform(0, photo.size), np.full(2, rng.uniform(3, 12) / density))
-        return CropTransform.close(photo, box, density, self.policy, rng)
-
-
-def extracted(extract: Callable[[A], B], jobs: Sequence[A], progress: Progress) -> list[B]:
-    """`extract` of each job, on every core."""
-    results = []
-    with parallel.pool() as each:
-        for result in each(extract, jobs):
-            results.append(result)
-            progress(len(results) / len(jobs), "extracting features")
-    return results
+        return crop_transform.close(photo, box, density, self.policy, rng)

@@ -3,19 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from foveate.core import boxes
+from foveate.core import boxes, sampling
 from foveate.core.arrays import Floats, Pixels
-from foveate.core.boxes import Boxes
 from foveate.core.deep.dinov2 import CELL
 from foveate.core.deep.grid_pyramid import MAX_SIZE
 from foveate.core.examples import Example
 from foveate.core.imaging import images
-from foveate.core.synthesis import copy_paste
+from foveate.core.synthesis.augmentation import Affine, relit
 
 WIDE_SIDE = 36  # cells, as all sizes here
 CLOSE_SIDES = (14, 20, 26)  # few, so that views can be stacked
@@ -37,71 +35,43 @@ class AugmentationPolicy:
     sizes: Sequence[float]
 
     def allow(self, matrix: NDArray[np.float64]) -> bool:
-        """Whether a view with this `CropTransform.matrix` is mirrored or turned only if the objects may be."""
+        """Whether a view with this `Affine.matrix` is mirrored or turned only if the objects may be."""
         is_mirrored = np.linalg.det(matrix[:, :2]) < 0
         is_turned = matrix[1, 1] < abs(matrix[1, 0])
         return bool((self.mirror or not is_mirrored) and (self.turn or not is_turned))
 
 
-@dataclass(frozen=True, eq=False)
-class CropTransform:
-    """`matrix` `(2, 3)` takes a photo's full-size pixels to the cells of the view."""
+def wide(photo: Example, density: float, rng: Generator) -> Affine:
+    """The photo as detection sees it, or as much of that as one tile holds."""
+    grid = np.maximum(np.rint(np.multiply(photo.size, density)), 1)
+    shown = np.minimum(grid, WIDE_SIDE).astype(int)
+    return Affine(np.c_[np.diag(grid / photo.size), -rng.integers(grid - shown + 1)], tuple(shown.tolist()))
 
-    matrix: NDArray[np.float64]
-    columns: int
-    rows: int
 
-    @classmethod
-    def wide(cls, photo: Example, density: float, rng: Generator) -> "CropTransform":
-        """The photo as detection sees it, or as much of that as one tile holds."""
-        grid = np.maximum(np.rint(np.multiply(photo.size, density)), 1)
-        shown = np.minimum(grid, WIDE_SIDE).astype(int)
-        return cls(np.c_[np.diag(grid / photo.size), -rng.integers(grid - shown + 1)], *shown.tolist())
+def close(photo: Example, box: Floats, density: float, policy: AugmentationPolicy, rng: Generator) -> Affine:
+    """A crop around one box: mostly at about `density` cells a pixel, else at the size of another object."""
+    length, draw = float(boxes.extents(box).max()), rng.random()
+    if draw < COARSE:  # as a coarser level sees an object that is much larger than the examples
+        side = int(rng.choice(COARSE_SIDES))
+        density = side * rng.uniform(0.45, 1) / length
+    else:
+        if draw < COARSE + RESIZED and policy.sizes:  # cut-outs say nothing of size
+            density *= np.clip(rng.choice(policy.sizes) / length / density, 1 / MAX_RESIZED, MAX_RESIZED)
+        density = min(density * np.exp(rng.normal(0, ZOOM)), 1.4 * MAX_SIZE / length)
+        side = next((side for side in CLOSE_SIDES if side >= MARGIN * length * density), CLOSE_SIDES[-1])
+    half_side, size = side / 2 / density, np.array(photo.size)
+    middle = boxes.centres(box) + rng.uniform(-1, 1, 2) * np.maximum(half_side - 0.4 * boxes.extents(box), 0)
+    middle = np.clip(middle, np.minimum(half_side, size - half_side), np.maximum(half_side, size - half_side))
+    tilt, quarter_turns = rng.normal(0, TILT_DEGREES), rng.integers(1, 4)
+    degrees = tilt + 90 * quarter_turns * (policy.turn and rng.random() < TURNED)
+    return Affine.random(middle, side, density, degrees, STRETCH, policy.mirror, rng)
 
-    @classmethod
-    def close(
-        cls, photo: Example, box: Floats, density: float, policy: AugmentationPolicy, rng: Generator
-    ) -> "CropTransform":
-        """Around one box: mostly at about `density` cells a pixel, else at the size of another object."""
-        length, draw = float(boxes.extents(box).max()), rng.random()
-        if draw < COARSE:  # as a coarser level sees an object that is much larger than the examples
-            side = int(rng.choice(COARSE_SIDES))
-            density = side * rng.uniform(0.45, 1) / length
-        else:
-            if draw < COARSE + RESIZED and policy.sizes:  # cut-outs say nothing of size
-                density *= np.clip(rng.choice(policy.sizes) / length / density, 1 / MAX_RESIZED, MAX_RESIZED)
-            density = min(density * np.exp(rng.normal(0, ZOOM)), 1.4 * MAX_SIZE / length)
-            side = next((side for side in CLOSE_SIDES if side >= MARGIN * length * density), CLOSE_SIDES[-1])
-        half_side, size = side / 2 / density, np.array(photo.size)
-        middle = boxes.centres(box) + rng.uniform(-1, 1, 2) * np.maximum(
-            half_side - 0.4 * boxes.extents(box), 0
-        )
-        middle = np.clip(
-            middle, np.minimum(half_side, size - half_side), np.maximum(half_side, size - half_side)
-        )
-        angle = rng.normal(0, TILT_DEGREES) + 90 * rng.integers(1, 4) * (
-            policy.turn and rng.random() < TURNED
-        )
-        linear = cv2.getRotationMatrix2D((0, 0), angle, density)[:, :2]
-        linear *= (-1 if policy.mirror and rng.random() < 0.5 else 1) * np.exp(rng.normal(0, STRETCH)), 1
-        return cls(np.c_[linear, side / 2 - linear @ middle], side, side)
 
-    def moved(self, xyxy: Boxes) -> Boxes:
-        """Boxes in the view, as those of the ellipses that they hold."""
-        linear, shift = self.matrix[:, :2], self.matrix[:, 2]
-        return boxes.around(
-            boxes.centres(xyxy) @ linear.T + shift, np.sqrt(boxes.extents(xyxy) ** 2 @ (linear**2).T)
-        )
-
-    def render(self, pixels: Pixels, size: tuple[int, int], rng: Generator) -> Pixels:
-        """From the `pixels` of a photo of full `size`. Beyond the photo is the colour of its rim."""
-        zoom = CELL * np.sqrt(abs(np.linalg.det(self.matrix[:, :2])))
-        pixels = images.fit(pixels, max(1, round(max(size) * zoom)))
-        linear = CELL * self.matrix[:, :2] * size / pixels.shape[1::-1]
-        matrix = np.c_[linear, CELL * self.matrix[:, 2] + linear.sum(1) / 2 - 0.5]
-        rim = np.median(pixels[[0, -1]], (0, 1)).tolist()
-        view = cv2.warpAffine(pixels, matrix, (self.columns * CELL, self.rows * CELL), borderValue=rim)
-        return copy_paste.relit(np.asarray(view, np.uint8), rng)
+def render(affine: Affine, pixels: Pixels, size: tuple[int, int], rng: Generator) -> Pixels:
+    """The crop's pixels, from those of a photo of full `size`. Beyond the photo is the colour of its rim."""
+    zoom = CELL * np.sqrt(abs(np.linalg.det(affine.matrix[:, :2])))
+    pixels = images.fit(pixels, max(1, round(max(size) * zoom)))
+    return relit(affine.warp(pixels, size, np.median(pixels[[0, -1]], (0, 1)).tolist(), CELL), rng)
 
 
 def are_turned(objects: Sequence[tuple[Pixels, int]], rng: Generator) -> bool:
@@ -109,7 +79,7 @@ def are_turned(objects: Sequence[tuple[Pixels, int]], rng: Generator) -> bool:
 
     They do if a quarter turn leaves an object about as like the others of its label as it was.
     """
-    chosen = [objects[i] for i in rng.permutation(len(objects))[:MAX_COMPARED]]
+    chosen = sampling.shuffled(objects, rng)[:MAX_COMPARED]
     labels = np.array([label for _, label in chosen])
     kin = (labels[:, None] == labels) & ~np.eye(len(labels), dtype=bool)
     if not kin.any():

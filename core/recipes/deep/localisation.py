@@ -4,12 +4,12 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
-from itertools import chain, zip_longest
+from itertools import chain
 
 import numpy as np
 from numpy.random import Generator
 
-from foveate.core import boxes
+from foveate.core import boxes, sampling
 from foveate.core.arrays import Floats
 from foveate.core.deep import dinov2, fcos, patch_attention, proposals
 from foveate.core.deep.dinov2 import Dinov2Sensor
@@ -20,7 +20,7 @@ from foveate.core.nn.optimiser import Loss, train
 from foveate.core.pretrained.weights import DETR
 from foveate.core.progress import Progress
 from foveate.core.recipes.deep.crop_sampler import Crop
-from foveate.core.recipes.feature_cache import FeatureCache
+from foveate.core.recipes.feature_cache import FeatureCache, Key
 
 SENSOR_SAMPLE = 5000
 
@@ -53,10 +53,8 @@ def train_box_head(
     """`inputs` has what the network sees of each view."""
     targets = [_targets(crop) for crop in crops]
     objects = sum(len(crop.xyxy) for crop in crops)
-    cells_an_object = sum(each[..., fcos.CENTRAL].sum() for each in targets) / max(objects, 1)
-    alike = defaultdict(list)
-    for i, each in enumerate(inputs):
-        alike[each.shape].append(i)
+    cells_per_object = sum(each[..., fcos.CENTRAL].sum() for each in targets) / max(objects, 1)
+    alike = sampling.grouped(range(len(inputs)), lambda i: inputs[i].shape)
     # A lesson is one large view or a few small ones, so large ones must start lessons more often.
     sizes = np.array([math.prod(each.shape[:2]) for each in inputs])
     counts = np.maximum(np.rint(BATCH_CELLS / sizes), 1).astype(int)
@@ -70,7 +68,7 @@ def train_box_head(
         maps /= 1 - DROPOUT
         for i in np.flatnonzero(rng.random(len(chosen)) < SHUFFLED_CROPS):
             maps[i], right[i] = dinov2.shuffled_channels(maps[i], rng), fcos.BACKGROUND
-        return maps, partial(fcos.gradient, targets=right, cells_an_object=cells_an_object)
+        return maps, partial(fcos.loss, targets=right, cells_per_object=cells_per_object)
 
     steps, rate = max(sizes.sum() / CELLS_PER_STEP, MIN_STEPS), RATE
     if start:
@@ -85,15 +83,12 @@ def proposals_help(
     examples: Sequence[Example], before: bool | None, features: FeatureCache, progress: Progress
 ) -> bool:
     """Whether DETR boxes the objects of every label. It is never trained, so any photo is held out."""
-    recalls, cached = defaultdict(list), features.scope(Proposer())
+    recalls, cached = defaultdict(list), features.table(Proposals, Proposer())
     for n, photo in enumerate(_trial_photos(examples), 1):
-        if photo.id not in cached:
+        if (key := Key.of(photo.id)) not in cached:
             DETR.fetch(progress)
-            found = Proposer().propose(photo.picture(lambda *size: proposals.SIDE / min(size)).rgb)
-            cached[photo.id] = np.c_[found.xyxy, found.probabilities]
-        fits = Proposals(cached[photo.id][:, :4], cached[photo.id][:, 4]).recall(
-            boxes.as_boxes(photo.xyxy / (photo.size * 2))
-        )
+            cached[key] = Proposer().propose(photo.picture(lambda *size: proposals.SIDE / min(size)).rgb)
+        fits = cached[key].recall(boxes.as_boxes(photo.xyxy / (photo.size * 2)))
         for label, fit in zip(photo.labels, fits, strict=True):
             recalls[label].append(fit)
         progress(n / TRIAL_PHOTOS, "checking DETR's proposals")
@@ -110,8 +105,9 @@ def _trial_photos(examples: Sequence[Example]) -> list[Example]:
     for photo in sorted((example for example in examples if example.kind == "photo"), key=lambda e: e.id):
         for label in set(photo.labels):
             showing[label].append(photo)
-    turns = zip_longest(*(showing[label] for label in sorted(showing)))
-    return list(dict.fromkeys(filter(None, chain(*turns))))[:TRIAL_PHOTOS]
+    return list(dict.fromkeys(sampling.round_robin(showing[label] for label in sorted(showing))))[
+        :TRIAL_PHOTOS
+    ]
 
 
 def _targets(crop: Crop) -> Floats:

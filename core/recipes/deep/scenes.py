@@ -5,23 +5,26 @@ whenever all of that cast are among the examples.
 """
 
 import math
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import count, islice
+from functools import partial
+from itertools import cycle, islice
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
-from foveate.core import boxes
+from foveate.core import boxes, parallel, sampling
+from foveate.core.arrays import Pixels
+from foveate.core.boxes import Boxes
 from foveate.core.deep import dinov2
-from foveate.core.deep.dinov2 import CELL
+from foveate.core.deep.dinov2 import CELL, Tokens
 from foveate.core.deep.grid_pyramid import MAX_SIZE
 from foveate.core.examples import Example
 from foveate.core.progress import Progress
-from foveate.core.recipes.deep.crop_sampler import Crop, CropSampler, extracted
+from foveate.core.recipes.deep.crop_sampler import STAGE, Crop, CropSampler
 from foveate.core.recipes.deep.crop_transform import COARSE_SIDES
-from foveate.core.recipes.feature_cache import Features
+from foveate.core.recipes.feature_cache import Key
 from foveate.core.sampling import any_of
 from foveate.core.synthesis import copy_paste
 from foveate.core.synthesis.copy_paste import Composite
@@ -40,54 +43,68 @@ OWN_BACKGROUNDS_PER_PHOTO, MAX_OWN_BACKGROUNDS = 0.04, 0.5  # shares of the scen
 MIN_KEPT, MAX_KEPT = 0.8, 2  # how far noted scenes may fall short of the number wanted, or pass it
 
 
+class CachedScene(NamedTuple):
+    """A scene's tokens and boxes. `sources` is ASCII: its owner's `_source`, then that of each box."""
+
+    tokens: Tokens
+    xyxy: Boxes
+    sources: Pixels
+
+    def listed(self) -> list[str]:
+        return self.sources.tobytes().decode().split(",")
+
+
+class Offered(NamedTuple):
+    """Marks an example that had its turn to be pasted, and so is no longer new."""
+
+    mark: Pixels = np.ones(1, np.uint8)
+
+
 def of_singles(
     sampler: CropSampler, singles: Sequence[Example], cells: float, rng: Generator, progress: Progress
 ) -> list[Crop]:
-    """About `cells` cells of scenes: noted ones, and new ones for the examples that are new."""
-    cached = sampler.features.scope("scenes", sampler.policy.mirror)
-    by_role = {_role(example): example for example in singles}
-    present = {*by_role, *sampler.own_backgrounds}
-    scenes = [key for key in sorted(cached) if key.endswith(" scene") and present >= set(_cast(cached, key))]
-    kinds = _by_label(singles)
-    new = _by_label([example for example in singles if f"{_role(example)} met" not in cached])
+    """About `cells` cells of scenes: cached ones, and new ones for the examples that are new."""
+    cached = sampler.features.table(CachedScene, sampler.policy.mirror)
+    offered = sampler.features.table(Offered, sampler.policy.mirror)
+    labels = {_source(example): sampler.labels.index(example.labels[0]) for example in singles}
+    present = {*labels, *sampler.own_backgrounds}
+    scenes = [cached[key] for key in sorted(cached) if present >= set(cached[key].listed())]
+    kinds = sampling.grouped(singles, lambda e: e.labels)
+    new = sampling.grouped((e for e in singles if Key(e.id, e.kind) not in offered), lambda e: e.labels)
     wanted = cells / MEAN_CELLS
     for_new = wanted * sum(len(new[label]) / len(kinds[label]) for label in new) / len(kinds)
-    deck = _in_turns(new if for_new >= MIN_KEPT * wanted - len(scenes) else kinds, rng)
-    draws = rng.spawn(math.ceil(max(for_new, MIN_KEPT * wanted - len(scenes))))
-    hands = [(list(islice(deck, OBJECTS)), draw) for draw in draws]
-    scenes += extracted(lambda hand: _cache_scene(sampler, cached, *hand), hands, progress)
-    cached.update({f"{role} met": np.ones(1, np.uint8) for role in by_role})
+    missing = MIN_KEPT * wanted - len(scenes)
+    decks = (cycle(sampling.shuffled(kind, rng)) for kind in (new if for_new >= missing else kinds).values())
+    deck = sampling.round_robin(decks, rng)
+    hands = [list(islice(deck, OBJECTS)) for _ in range(math.ceil(max(for_new, missing)))]
+    made = dict(parallel.map_seeded(partial(_scene, sampler), hands, rng, progress, STAGE))
+    cached |= made
+    offered |= {Key(example.id, example.kind): Offered() for example in singles}
 
-    def view(key: str) -> Crop:
-        label_ids = [sampler.labels.index(by_role[role].labels[0]) for role in _cast(cached, key)[1:]]
-        made = Crop.of(cached[key], cached[f"{key} boxes"], np.array(label_ids, np.int64), boxes.as_boxes([]))
+    def crop(scene: CachedScene) -> Crop:
+        label_ids = np.array([labels[source] for source in scene.listed()[1:]], np.int64)
+        whole = Crop.of(scene.tokens, scene.xyxy, label_ids, boxes.as_boxes([]))
         # A shelf repeats a few objects, which must not outweigh all the others.
-        return replace(made, weight=SHELF_OBJECTS / len(label_ids)) if len(label_ids) > OBJECTS else made
+        return replace(whole, weight=SHELF_OBJECTS / len(label_ids)) if len(label_ids) > OBJECTS else whole
 
-    return [view(key) for key in scenes[-math.ceil(MAX_KEPT * wanted) :]]
+    return [crop(scene) for scene in [*scenes, *made.values()][-math.ceil(MAX_KEPT * wanted) :]]
 
 
-def _cache_scene(sampler: CropSampler, cached: Features, hand: Sequence[Example], rng: Generator) -> str:
-    backgrounds, roles = list(sampler.own_backgrounds), {example.id: _role(example) for example in hand}
+def _scene(sampler: CropSampler, hand: Sequence[Example], rng: Generator) -> tuple[Key, CachedScene]:
+    backgrounds, names = list(sampler.own_backgrounds), {example.id: _source(example) for example in hand}
     is_own = rng.random() < min(OWN_BACKGROUNDS_PER_PHOTO * len(backgrounds), MAX_OWN_BACKGROUNDS)
     own, sprites = any_of(backgrounds, rng) if is_own else None, [Sprite.of(example, 0) for example in hand]
     made = (_shelf if rng.random() < SHELVES else _scattered)(sampler, sprites, own, rng)
     known = [i for i, sprite in enumerate(made.sprites) if sprite.source]
-    cast = ",".join([own or _role(hand[0]), *(roles[made.sprites[i].source] for i in known)])
-    key = f"{own or hand[0].id} {rng.integers(1 << 60):x} scene"
-    cached[key], cached[f"{key} boxes"] = dinov2.tokens(made.rgb), made.xyxy[known] / CELL
-    cached[f"{key} cast"] = np.frombuffer(cast.encode(), np.uint8)
-    return key
+    sources = ",".join([own or _source(hand[0]), *(names[made.sprites[i].source] for i in known)])
+    tokens, xyxy = dinov2.tokens(made.rgb), boxes.as_boxes(made.xyxy[known] / CELL)
+    scene = CachedScene(tokens, xyxy, np.frombuffer(sources.encode(), np.uint8))
+    return Key(own or hand[0].id, f"{rng.integers(1 << 60):x}"), scene
 
 
-def _role(example: Example) -> str:
+def _source(example: Example) -> str:
     """One file gives other pixels as a cut-out than as a whole image."""
     return f"{example.id} {example.kind}"
-
-
-def _cast(cached: Features, key: str) -> list[str]:
-    """The example that a scene is cached under, then the `_role` of each of its boxes."""
-    return cached[f"{key} cast"].tobytes().decode().split(",")
 
 
 def _scattered(sampler: CropSampler, sprites: Sequence[Sprite], own: str | None, rng: Generator) -> Composite:
@@ -105,22 +122,11 @@ def _scattered(sampler: CropSampler, sprites: Sequence[Sprite], own: str | None,
 def _shelf(sampler: CropSampler, sprites: Sequence[Sprite], own: str | None, rng: Generator) -> Composite:
     """Rows of like objects that touch. To DINOv2 these are a pattern, and look unlike the same ones apart."""
     side, slots = SHELF_SHAPES[rng.integers(len(SHELF_SHAPES))]
-    rgb, slot, kinds = (
-        sampler.background(side, rng, own).copy(),
-        side * CELL // slots,
-        rng.integers(1, len(sprites)),
-    )
-    fill, upright = rng.uniform(0.85, 1), rng.random() < 0.5
-    shown, xyxy = [], []
-    for row, column in np.ndindex(slots, slots):
-        shown.append(sprites[(column if upright else row) % kinds])
-        view = shown[-1].view(slot * fill, rng.normal(0, copy_paste.TURN_DEGREES), 1, False)
-        height, width = view.shape[:2]
-        left, top = column * slot + (slot - width) // 2, row * slot + (slot - height) // 2
-        place = rgb[top : top + height, left : left + width]
-        place[:] = np.minimum(view[..., :3] + place * (1 - view[..., 3:] / 255), 255)
-        xyxy.append((left, top, left + width, top + height))
-    return Composite(rgb, np.zeros(rgb.shape[:2], np.uint16), shown, boxes.as_boxes(xyxy))
+    background, kinds = sampler.background(side, rng, own), rng.integers(1, len(sprites))
+    length, upright = side * CELL // slots * rng.uniform(0.85, 1), rng.random() < 0.5
+    shown = [sprites[(column if upright else row) % kinds] for row, column in np.ndindex(slots, slots)]
+    views = [sprite.view(length, rng.normal(0, copy_paste.TURN_DEGREES), 1, False) for sprite in shown]
+    return copy_paste.shelve(background, shown, views, slots)
 
 
 def _layout(rng: Generator) -> tuple[int, list[float]]:
@@ -134,17 +140,3 @@ def _layout(rng: Generator) -> tuple[int, list[float]]:
     if draw < COARSE + WITH_A_GIANT:
         lengths[0] = MAX_SIZE * rng.uniform(0.8, 1.3)
     return SIDE, lengths if draw < 1 - EMPTY else []
-
-
-def _by_label(singles: Sequence[Example]) -> dict[str, list[Example]]:
-    kinds = defaultdict(list)
-    for example in singles:
-        kinds[example.labels[0]].append(example)
-    return kinds
-
-
-def _in_turns(kinds: dict[str, list[Example]], rng: Generator) -> Iterator[Example]:
-    """Without end: each label as often as any other, and all of a label's examples before any comes again."""
-    decks = [[kind[i] for i in rng.permutation(len(kind))] for kind in kinds.values()]
-    for turn in count():
-        yield from (decks[i][turn % len(decks[i])] for i in rng.permutation(len(decks)))

@@ -9,8 +9,9 @@ from typing import ClassVar
 import numpy as np
 from numpy.random import Generator
 
-from foveate.core import model_file
+from foveate.core import model_file, sampling
 from foveate.core.classifiers import kernel
+from foveate.core.detections import NO_LABEL
 from foveate.core.detector import Detector
 from foveate.core.examples import Example
 from foveate.core.fast import global_memory, whitened
@@ -30,7 +31,6 @@ from foveate.core.recipes.fast.localisation import Localizer, Schedule
 from foveate.core.recipes.fast.scene_sampler import SceneSampler
 from foveate.core.recipes.fast.scenes import Scene
 from foveate.core.recipes.feature_cache import FeatureCache
-from foveate.core.synthesis.distractors import NO_LABEL
 
 LOCALIZER_FILE = "encoders/localizer.safetensors"
 PLANS = Plan("edge", 6, 56, 24), Plan("texture", 4, 16, 8), Plan("colour", 4, 32, 16)
@@ -84,45 +84,39 @@ class FastRecipe:
         fraction = MIN_SCHEDULE if mostly_whole else float(np.clip(objects / full_schedule, MIN_SCHEDULE, 1))
 
         localizer, scenes = self._localizer(sampler, labels, fraction, start, rng, span(progress, 0.05, 0.55))
-        attention = LearnedAttention(localizer.networks, localizer.proposal_head, pyramid)
-        memory: ForegroundMemory | GlobalMemory = ForegroundMemory(
-            localizer.networks, localizer.refinement_head
-        )
+        attention = localizer.attention(pyramid)
+        memory: ForegroundMemory | GlobalMemory = localizer.memory()
         if mostly_whole:
             before = start and start.memory
             memory = before if isinstance(before, GlobalMemory) else _global_memory(wholes, rng)
 
-        feature_sampler, sampling = (
+        rois, part = (
             FeatureSampler(attention, memory, sampler),
             span(progress, 0.55 if scenes else 0.05, 0.85),
         )
         views = int(np.clip(VIEWS * objects, MIN_VIEWS, MAX_VIEWS))
         pasted = MIN_VIEWS // 2 if mostly_whole else views
-        if (
-            sampler.photo_fraction
-        ):  # the finder changes with every run, so nothing that it saw can be used again
-            cached, features = feature_sampler, FeatureCache()
+        if sampler.photo_fraction:  # the localizer changes with every run, so nothing can be used again
+            cached, features = rois, FeatureCache()
         else:  # the user's backgrounds change from fold to fold, so they have scenes of their own
-            cached = replace(feature_sampler, sampler=replace(sampler, own_backgrounds=()))
+            cached = replace(rois, sampler=replace(sampler, own_backgrounds=()))
             features = features or FeatureCache()
             scenes = replace(sampler, backgrounds=()).scenes(len(sampler.own_backgrounds), rng)
         # The more labels there are, the better each shows what the others are not.
         with_distractors = DISTRACTOR_SCENES // len(labels)
         roi_samples = [
-            *cached.of_sprites(pasted, features, rng, span(sampling, 0, 0.6)),
-            *cached.of_negatives(EMPTY_SCENES, with_distractors, features, rng, span(sampling, 0.6, 0.7)),
-            *feature_sampler.of_scenes(scenes, rng, span(sampling, 0.7, 0.85)),
-            *feature_sampler.of_wholes(
-                wholes, labels, max(2, views // objects), rng, span(sampling, 0.85, 1)
-            ),
+            *cached.of_sprites(pasted, features, rng, span(part, 0, 0.6)),
+            *cached.of_negatives(EMPTY_SCENES, with_distractors, features, rng, span(part, 0.6, 0.7)),
+            *rois.of_scenes(scenes, rng, span(part, 0.7, 0.85)),
+            *rois.of_wholes(wholes, labels, max(2, views // objects), rng, span(part, 0.85, 1)),
         ]
         negatives = hard_negatives.candidates(
             examples, attention, memory, MAX_MINED_PHOTOS, rng, span(progress, 0.85, 0.9)
         )
         progress(0.9, "fitting the classifier")
-        beliefs = np.array([roi_sample.beliefs for roi_sample in roi_samples], np.float32)
+        beliefs = np.array([roi.beliefs for roi in roi_samples], np.float32)
         label_ids = np.array(
-            [len(labels) if each.label_id == NO_LABEL else each.label_id for each in roi_samples]
+            [len(labels) if roi.label_id == NO_LABEL else roi.label_id for roi in roi_samples]
         )
         classifier = kernel.learn(beliefs, label_ids, len(labels), rng, COMPONENTS, MAX_LANDMARKS, negatives)
         suppression = Nms.for_examples(examples)
@@ -158,25 +152,23 @@ class FastRecipe:
             localizer, schedule = Localizer.untrained(self.plans, scenes, rng), FROM_NOTHING
         else:
             localizer, schedule = pretrained_localizer(), ON_PHOTOS if sampler.photo_fraction else ON_CUTOUTS
-        return localisation.learn(
+        trained = localisation.learn(
             localizer, scenes, schedule.times(fraction), sampler.mirror, rng, progress
-        ), scenes
+        )
+        return trained, scenes
 
 
 def _localizer_of(detector: Detector | None) -> Localizer | None:
     if not (detector and isinstance(attention := detector.attention, LearnedAttention)):
         return None
-    refinement_head = (
-        detector.memory.net
-        if isinstance(detector.memory, ForegroundMemory)
-        else pretrained_localizer().refinement_head
-    )
-    return Localizer(attention.networks, attention.net, refinement_head)
+    memory = detector.memory
+    head = memory.net if isinstance(memory, ForegroundMemory) else pretrained_localizer().refinement_head
+    return Localizer(attention.networks, attention.net, head)
 
 
 def _global_memory(wholes: Sequence[Example], rng: Generator) -> GlobalMemory:
     side = global_memory.SIDE
-    chosen = [wholes[i] for i in rng.permutation(len(wholes))[:GLOBAL_CODEBOOK_IMAGES]]
+    chosen = sampling.shuffled(wholes, rng)[:GLOBAL_CODEBOOK_IMAGES]
     sample = [
         images.resize(each.picture(lambda *size: side / min(size)).rgb, (side, side)) for each in chosen
     ]

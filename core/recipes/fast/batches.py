@@ -41,9 +41,8 @@ def for_refinement(scene: Scene, proposed: Boxes, rng: Generator) -> tuple[Pixel
     if not len(seen := refinement.frames(np.concatenate([windows, strays]))):
         seen = boxes.as_boxes([0, 0, *scene.instances.shape])  # nothing drew the glance
     numbers = np.pad(objects + 1, (0, len(seen) - len(objects)))
-    return refinement.RoiResampler(scene.rgb).rois(seen), refinement.Targets.of(
-        scene.instances, numbers, scene.xyxy, seen
-    )
+    targets = refinement.Targets.of(scene.instances, numbers, scene.xyxy, seen)
+    return refinement.RoiResampler(scene.rgb).rois(seen), targets
 
 
 def jittered(xyxy: Boxes, rng: Generator) -> Boxes:

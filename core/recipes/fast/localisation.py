@@ -51,17 +51,21 @@ class Localizer:
         full = [scene.rgb for scene in scenes if len(scene.rgb) == SCENE_SIDE]
         networks = whitened.learn(plans, np.array(full[:CODEBOOK_SCENES]), rng)
         depth = whitened.depth(networks)
-        proposal_head = ConvNet.new(
-            depth, *PROPOSAL_STAGES[0], centernet.CHANNELS, rng, coarser=PROPOSAL_STAGES[1:]
+        proposing, refining = (
+            ConvNet.new(depth, *stages[0], channels, rng, coarser=stages[1:])
+            for stages, channels in (
+                (PROPOSAL_STAGES, centernet.CHANNELS),
+                (REFINEMENT_STAGES, refinement.CHANNELS),
+            )
         )
-        proposal_head.layers[-1].bias[: len(centernet.PRIOR)] = centernet.PRIOR
-        return cls(
-            networks,
-            proposal_head,
-            ConvNet.new(
-                depth, *REFINEMENT_STAGES[0], refinement.CHANNELS, rng, coarser=REFINEMENT_STAGES[1:]
-            ),
-        )
+        proposing.layers[-1].bias[: len(centernet.PRIOR)] = centernet.PRIOR
+        return cls(networks, proposing, refining)
+
+    def attention(self, pyramid: Pyramid | None = None) -> LearnedAttention:
+        return LearnedAttention(self.networks, self.proposal_head, pyramid or Pyramid())
+
+    def memory(self) -> ForegroundMemory:
+        return ForegroundMemory(self.networks, self.refinement_head)
 
 
 @dataclass(frozen=True)
@@ -73,20 +77,20 @@ class Schedule:
     rate: float
 
     def times(self, fraction: float) -> "Schedule":
-        proposal_head, fixate = round(fraction * self.proposal_steps), round(fraction * self.refinement_steps)
-        return replace(self, proposal_steps=proposal_head, refinement_steps=fixate)
+        return Schedule(
+            round(fraction * self.proposal_steps), round(fraction * self.refinement_steps), self.rate
+        )
 
 
 def missed(localizer: Localizer, kinds: Sequence[Kind], mirror: bool, rng: Generator) -> list[Kind]:
     """The kinds of cut-outs that it fails to box even on a plain ground, such as those of loose pieces."""
-    attention = LearnedAttention(localizer.networks, localizer.proposal_head, Pyramid())
-    memory, room = ForegroundMemory(localizer.networks, localizer.refinement_head), 2 * TYPICAL_SIZE
+    attention, memory, room = localizer.attention(), localizer.memory(), 2 * TYPICAL_SIZE
 
     def is_boxed(sprite: Sprite, rng: Generator) -> bool:
         background = np.full((room, room, 3), rng.integers(256, size=3), np.uint8)
         scene = copy_paste.compose(background, [(sprite, TYPICAL_SIZE)], mirror, rng)
         windows = memory.extract(scene.rgb, attention.windows_at_one_level(scene.rgb))[0]
-        strongest = windows.xyxy[np.argsort(-windows.salience)[:1]]
+        strongest = windows.by_confidence().xyxy[:1]
         return bool(boxes.iou(strongest, scene.xyxy).max(initial=0) > 0.5)
 
     return [
@@ -117,7 +121,7 @@ def learn(
 
         def whitened_batch(rng: Generator) -> tuple[Floats, Loss]:
             pixels, targets = sample_batch(rng)
-            return (believe(pixels) - mean) @ whitening, targets.gradient
+            return (believe(pixels) - mean) @ whitening, targets.loss
 
         net, part = unstandardising(net, mean, whitening), span(progress, half / 2, (half + 1) / 2)
         net = train(net, whitened_batch, steps, schedule.rate, rng, part, STAGES[half])
@@ -130,11 +134,8 @@ def learn(
         scene = varied(rng)
         return batches.for_refinement(scene, attention.windows_at_one_level(scene.rgb).xyxy, rng)
 
-    proposal_head = fit(
-        start.proposal_head, learned_attention.NODE_STEP, proposal_batch, schedule.proposal_steps, 0
-    )
-    attention = LearnedAttention(start.networks, proposal_head, Pyramid())
-    refinement_head = fit(
-        start.refinement_head, refinement.NODE_STEP, refinement_batch, schedule.refinement_steps, 1
-    )
-    return Localizer(start.networks, proposal_head, refinement_head)
+    head = fit(start.proposal_head, learned_attention.NODE_STEP, proposal_batch, schedule.proposal_steps, 0)
+    half_way = replace(start, proposal_head=head)
+    attention = half_way.attention()
+    head = fit(start.refinement_head, refinement.NODE_STEP, refinement_batch, schedule.refinement_steps, 1)
+    return replace(half_way, refinement_head=head)

@@ -17,6 +17,7 @@ from foveate.core.recipes.fast import scenes
 from foveate.core.recipes.fast.scenes import Scene
 from foveate.core.sampling import any_of
 from foveate.core.synthesis import copy_paste
+from foveate.core.synthesis.augmentation import Affine, relit
 
 PIXELS_KEPT = 300_000_000
 HEADROOM = 1.3  # resolution kept beyond the finest level's, for zooming in
@@ -48,35 +49,28 @@ class PhotoAugmenter:
     def scene(self, side: int, mirror: bool, rng: Generator) -> Scene:
         photo = any_of(self.photos, rng)
         middle, scale = self._placement(photo, side, rng)
-        linear = cv2.getRotationMatrix2D((0, 0), rng.normal(0, TURN_DEGREES), scale)[:, :2]
-        linear *= (-1 if mirror and rng.random() < 0.5 else 1) * np.exp(rng.normal(0, copy_paste.STRETCH)), 1
-        shift = side / 2 - linear @ middle
-
-        def moved(xyxy: Boxes) -> Boxes:  # as the boxes of the ellipses that they hold
-            sizes = np.sqrt(boxes.extents(xyxy) ** 2 @ (linear**2).T)
-            return boxes.around(boxes.centres(xyxy) @ linear.T + shift, sizes)
-
+        affine = Affine.random(
+            middle, side, scale, rng.normal(0, TURN_DEGREES), copy_paste.STRETCH, mirror, rng
+        )
         source = self.pixels(photo)
         while scale * photo.size[0] < 0.55 * source.shape[1] and min(source.shape[:2]) > 1:
             source = images.halve(source)
-        from_source = linear * photo.size / source.shape[1::-1]
-        matrix = np.c_[from_source, shift + from_source.sum(1) / 2 - 0.5]
-        rgb = cv2.warpAffine(source, matrix, (side, side), borderValue=rng.integers(256, size=3).tolist())
+        rgb = affine.warp(source, photo.size, rng.integers(256, size=3).tolist())
 
-        xyxy, instances = moved(photo.xyxy), np.zeros((side, side), np.uint16)
+        xyxy, instances = affine.boxes(photo.xyxy), np.zeros((side, side), np.uint16)
         shown = np.flatnonzero(boxes.areas(boxes.clip(xyxy, side, side)) > 0)
         shown = shown[np.argsort(-boxes.areas(xyxy[shown]))]
         for number, i in enumerate(shown.tolist(), 1):
             if photo.outlines and photo.outlines[i]:
-                polygons = [(polygon @ linear.T + shift).astype(np.int32) for polygon in photo.outlines[i]]
+                polygons = [affine.points(polygon).astype(np.int32) for polygon in photo.outlines[i]]
                 cv2.fillPoly(instances, polygons, number)
             else:
                 oval = boxes.centres(xyxy[i]).tolist(), boxes.extents(xyxy[i]).tolist(), 0
                 cv2.ellipse(instances, oval, number, cv2.FILLED)
         label_ids = np.array([self._ids[photo.labels[i]] for i in shown], np.int64)
-        relit = copy_paste.relit(np.asarray(rgb, np.uint8), rng)
+        sources = [photo.id] * len(shown)
         return Scene(
-            relit, instances, xyxy[shown], label_ids, [photo.id] * len(shown), moved(photo.crowds)
+            relit(rgb, rng), instances, xyxy[shown], label_ids, sources, affine.boxes(photo.crowds)
         ).in_range()
 
     def _placement(self, photo: Example, side: int, rng: Generator) -> tuple[Boxes, float]:

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, cycle, islice, zip_longest
+from itertools import chain, cycle, islice
 from typing import Self
 
 import numpy as np
 from numpy.random import Generator
 
-from foveate.core import boxes, parallel
+from foveate.core import boxes, parallel, sampling
 from foveate.core.arrays import Pixels
 from foveate.core.examples import Example
 from foveate.core.fast.pyramid import STEP, Pyramid
@@ -47,24 +47,18 @@ class SceneSampler:
     @classmethod
     def of(cls, examples: Sequence[Example], labels: Sequence[str], pyramid: Pyramid, rng: Generator) -> Self:
         ids = {label: i for i, label in enumerate(labels)}
-        shuffled = [examples[i] for i in rng.permutation(len(examples))]
-        augmenter = PhotoAugmenter(
-            [example for example in shuffled if example.kind == "photo"], labels, pyramid
-        )
-        by_label: dict[str, list[Example]] = {label: [] for label in labels}
-        for example in shuffled:
-            if example.kind != "photo":
-                by_label[example.labels[0]].append(example)
-        in_turns = list(filter(None, chain(*zip_longest(*by_label.values()))))[:MAX_SPRITES]
+        shuffled = sampling.shuffled(examples, rng)
+        augmenter = PhotoAugmenter([each for each in shuffled if each.kind == "photo"], labels, pyramid)
+        singles = sampling.grouped((each for each in shuffled if each.kind != "photo"), lambda e: e.labels[0])
+        balanced = islice(sampling.round_robin(singles[label] for label in labels), MAX_SPRITES)
+        sprites = parallel.map(lambda example: Sprite.of(example, ids[example.labels[0]]), balanced)
         empty = [photo for photo in augmenter.photos if not photo.labels and not len(photo.crowds)]
-        with parallel.pool() as each:
-            sprites = list(each(lambda example: Sprite.of(example, ids[example.labels[0]]), in_turns))
-            bundled, own = clutter.bundled_photos(), list(each(augmenter.pixels, empty[:MAX_PHOTOS_STUDIED]))
-            backgrounds = list(each(partial(clutter.background, bundled, SCENE_SIDE), rng.spawn(BACKGROUNDS)))
-            draws = rng.spawn(min(OWN_BACKGROUNDS_PER_PHOTO * len(own), MAX_OWN_BACKGROUNDS))
-            own_backgrounds = list(each(partial(clutter.photo, own, SCENE_SIDE), draws))
-            boxed = chain(*each(augmenter.objects, augmenter.photos[:MAX_PHOTOS_STUDIED]))
-            mirror = may_mirror([*((sprite.rgba, sprite.label_id) for sprite in sprites), *boxed], rng)
+        bundled, own = clutter.bundled_photos(), parallel.map(augmenter.pixels, empty[:MAX_PHOTOS_STUDIED])
+        backgrounds = parallel.map(partial(clutter.background, bundled, SCENE_SIDE), rng.spawn(BACKGROUNDS))
+        draws = rng.spawn(min(OWN_BACKGROUNDS_PER_PHOTO * len(own), MAX_OWN_BACKGROUNDS))
+        own_backgrounds = parallel.map(partial(clutter.photo, own, SCENE_SIDE), draws)
+        boxed = chain(*parallel.map(augmenter.objects, augmenter.photos[:MAX_PHOTOS_STUDIED]))
+        mirror = may_mirror([*((sprite.rgba, sprite.label_id) for sprite in sprites), *boxed], rng)
         kinds = [[sprite for sprite in sprites if sprite.label_id == i] for i in range(len(labels))]
         # One or two examples show nothing of how a label varies, so their views must vary more.
         kinds = [
@@ -81,8 +75,7 @@ class SceneSampler:
         return 0.5 if self.sprites else 1 - CLUTTER_FRACTION
 
     def scenes(self, count: int, rng: Generator) -> list[Scene]:
-        with parallel.pool() as each:
-            return list(each(lambda rng: self.scene(rng, any_side(rng)), rng.spawn(count)))
+        return parallel.map(lambda rng: self.scene(rng, any_side(rng)), rng.spawn(count))
 
     def scene(self, rng: Generator, side: int = SCENE_SIDE) -> Scene:
         if rng.random() < self.photo_fraction:

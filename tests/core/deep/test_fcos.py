@@ -48,12 +48,12 @@ def test_the_box_gradient_is_that_of_the_iou(monkeypatch):
         (iou(outputs[3, 3, 1:] + step) - iou(outputs[3, 3, 1:] - step)) / 2e-3 for step in np.eye(4) * 1e-3
     ]
     expected = -fcos.BOX_WEIGHT * targets[3, 3, 5] * np.array(slopes)
-    assert fcos.gradient(outputs, targets, 1)[3, 3, 1:] == pytest.approx(expected, rel=0.02)
+    assert fcos.loss(outputs, targets, 1)[1][3, 3, 1:] == pytest.approx(expected, rel=0.02)
 
 
-def test_vague_regions_teach_nothing_and_the_ground_teaches_no_box():
+def test_ignore_regions_teach_nothing_and_the_ground_teaches_no_box():
     targets = fcos.targets(NOTHING, boxes.as_boxes([0, 0, 4, 8]), 8, 8)
-    gradient = fcos.gradient(np.zeros((8, 8, 5), np.float32), targets, 4)
+    gradient = fcos.loss(np.zeros((8, 8, 5), np.float32), targets, 4)[1]
     assert not gradient[:, :4].any()
     assert (gradient[:, 4:, 0] > 0).all()
     assert not gradient[..., 1:].any()

@@ -24,11 +24,11 @@ def test_the_votes_that_are_taught_merge_into_the_boxes_that_taught_them(seed):
     assert len(found) == 3
     assert boxes.iou(xyxy, found).max(1).min() > 0.999
     assert salience.min() > 0.99
-    assert np.abs(targets.gradient(outputs)).max() < 1e-3
+    assert np.abs(targets.loss(outputs)[1]).max() < 1e-3
 
 
-def test_a_vague_region_teaches_nothing():
+def test_an_ignored_region_teaches_nothing():
     targets, outputs = perfect(NONE, boxes.as_boxes([4, 4, 10, 10]))
-    gradient = targets.gradient(np.zeros_like(outputs))[0, ..., centernet.CENTRE]
+    gradient = targets.loss(np.zeros_like(outputs))[1][0, ..., centernet.CENTRE]
     assert not gradient[4:10, 4:10].any()
     assert (gradient[12:] > 0).all()

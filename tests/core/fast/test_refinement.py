@@ -38,7 +38,7 @@ def test_following_the_gradient_leads_to_the_true_mask_and_box():
     targets = refinement.Targets.of(instances, np.array([1, 0]), truth, seen)
     outputs = np.zeros((2, CELLS, CELLS, CHANNELS), np.float32)
     for _ in range(400):
-        outputs -= targets.gradient(outputs)
+        outputs -= targets.loss(outputs)[1]
     evidence = outputs.transpose(0, 3, 1, 2)
     np.testing.assert_allclose(refinement.refined_boxes(evidence, seen)[:1], truth, atol=0.3)
     assert targets.masks[0].mean() * boxes.areas(seen)[0] == pytest.approx(60 * 30, rel=0.05)

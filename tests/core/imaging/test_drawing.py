@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from foveate.core import boxes
-from foveate.core.detections import AttentionMaps, Detections, Windows
+from foveate.core.detections import AttentionMaps, Detections
 from foveate.core.imaging import drawing
 from foveate.core.imaging.images import Picture
 
@@ -31,7 +31,7 @@ def test_odd_sizes_can_be_drawn(shape):
 
 def test_a_gaze_has_a_panel_for_each_map_and_one_for_the_windows():
     points = np.array([[50, 30]], np.float32)
-    windows = Windows(boxes.as_boxes([10, 20, 90, 45]), np.ones(1, np.float32))
+    windows = Detections.windows([10, 20, 90, 45])
     attention_maps = AttentionMaps({"contrast": np.ones((4, 8), np.float32)}, points, points, windows)
     sheet = drawing.draw_attention_maps(Picture.of(np.zeros((64, 128, 3), np.uint8)), attention_maps)
     assert sheet.shape == (256, 1028, 3)

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import pytest
 
-from foveate.core import model_file, prediction
+from foveate.core import model_file
 from foveate.core.attention.saliency import Saliency
 from foveate.core.errors import TooLarge
 from foveate.core.fast import learned_attention
@@ -83,12 +83,12 @@ def test_windows_are_classified_in_batches_as_they_would_be_at_once(monkeypatch,
     detector = model_file.load((files("foveate.models") / f"{name}.safetensors").read_bytes()).detector
     picture = Picture.of(pictures.scene(np.random.default_rng(0), pictures.LABELS * 2).rgb)
     whole, look, sizes = detector.predict(picture), type(detector.memory).extract, []
-    monkeypatch.setattr(prediction, "MAX_BATCH_VALUES", 2 * detector.memory.dimensions)
+    monkeypatch.setattr("foveate.core.detector.MAX_BATCH_VALUES", 2 * detector.memory.dimensions)
     monkeypatch.setattr(type(detector.memory), "extract", lambda *a: sizes.append(len(a[2].xyxy)) or look(*a))
     batched = detector.predict(picture)
     assert max(sizes) == 2 < sum(sizes)
     np.testing.assert_allclose(batched.xyxy, whole.xyxy, atol=0.01)
-    np.testing.assert_allclose(batched.probabilities, whole.probabilities, atol=1e-4)
+    np.testing.assert_allclose(batched.scores, whole.scores, atol=1e-4)
 
 
 def test_an_image_that_needs_too_much_is_refused_from_its_header():

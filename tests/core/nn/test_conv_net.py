@@ -63,7 +63,12 @@ def test_descent_learns_a_rule_that_needs_the_neighbours_and_repeats_with_its_se
 
     def batch(rng):
         maps = rng.standard_normal((4, 6, 6, 1), np.float32)
-        return maps, lambda outputs: np.pad(outputs[:, :, 1:] - rule(maps), [(0, 0), (0, 0), (1, 0), (0, 0)])
+
+        def loss(outputs):
+            errors = np.pad(outputs[:, :, 1:] - rule(maps), [(0, 0), (0, 0), (1, 0), (0, 0)])
+            return float((errors**2).sum() / 2), errors
+
+        return maps, loss
 
     start = ConvNet.new(1, 8, (1,), 1, np.random.default_rng(0))
     net, again = (train(start, batch, 150, 0.1, np.random.default_rng(1), silent, "") for _ in range(2))

@@ -8,7 +8,8 @@ import pytest
 from foveate.core import boxes
 from foveate.core.deep.dinov2 import CELL
 from foveate.core.examples import Example
-from foveate.core.recipes.deep.crop_transform import AugmentationPolicy, CropTransform, are_turned
+from foveate.core.recipes.deep import crop_transform
+from foveate.core.recipes.deep.crop_transform import AugmentationPolicy, are_turned
 from tests import pictures
 
 
@@ -19,13 +20,13 @@ def test_a_box_follows_its_object_into_any_view(seed):
         np.zeros((300, 400, 3), np.uint8), ((250, 100), (120, 60), 0), (255,) * 3, cv2.FILLED
     )
     photo = Example("id", "name", "photo", (800, 600), boxes.as_boxes([380, 140, 620, 260]), ("oval",), bytes)
-    point = CropTransform.wide(photo, 0.03, rng)
+    point = crop_transform.wide(photo, 0.03, rng)
     if seed:
-        point = CropTransform.close(photo, photo.xyxy[0], 0.03, AugmentationPolicy(True, True, [4, 12]), rng)
+        point = crop_transform.close(photo, photo.xyxy[0], 0.03, AugmentationPolicy(True, True, [4, 12]), rng)
     left, top, width, height = cv2.boundingRect(
-        (point.render(pixels, photo.size, rng)[..., 1] > 100).view(np.uint8)
+        (crop_transform.render(point, pixels, photo.size, rng)[..., 1] > 100).view(np.uint8)
     )
-    expected = boxes.clip(point.moved(photo.xyxy), point.columns, point.rows) * CELL
+    expected = boxes.clip(point.boxes(photo.xyxy), *point.size) * CELL
     assert boxes.iou(expected, boxes.as_boxes([left, top, left + width, top + height])) > 0.85
 
 
@@ -48,7 +49,7 @@ def test_views_are_turned_only_if_the_examples_lie_every_way():
 def test_a_cached_view_is_allowed_only_while_the_examples_allow_its_mirroring_and_turn(mirror, turn):
     rng, policy = np.random.default_rng(0), AugmentationPolicy(mirror, turn, [4])
     [photo] = pictures.photo_examples(1)
-    views = [CropTransform.close(photo, photo.xyxy[0], 0.05, policy, rng).matrix for _ in range(50)]
+    views = [crop_transform.close(photo, photo.xyxy[0], 0.05, policy, rng).matrix for _ in range(50)]
     assert all(map(policy.allow, views))
     assert all(map(replace(policy, mirror=False).allow, views)) != mirror
     assert all(map(replace(policy, turn=False).allow, views)) != turn

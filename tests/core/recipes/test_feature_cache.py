@@ -1,24 +1,37 @@
+from typing import NamedTuple
+
 import numpy as np
 
-from foveate.core.recipes.feature_cache import EVERY_EXAMPLE, FeatureCache, fingerprint
+from foveate.core.recipes.feature_cache import EVERY_EXAMPLE, FeatureCache, Key, fingerprint
 
 
-def test_an_array_comes_back_only_for_the_same_inputs():
+class Crop(NamedTuple):
+    tokens: np.ndarray
+    xyxy: np.ndarray
+
+
+class Other(Crop):
+    pass
+
+
+def test_an_entry_comes_back_whole_and_only_for_the_same_inputs():
     cache = FeatureCache()
-    cache.scope(b"network", True)["a view"] = np.ones(2)
+    cache.table(Crop, b"network", True)[Key.of("a", 1)] = Crop(np.ones(2), np.zeros(1))
     later = FeatureCache(cache.in_use({"a"}))
-    assert later.scope(b"network", True)["a view"].tolist() == [1, 1]
-    assert later.scope(b"network", False) == later.scope(b"other", True) == {}
+    found = later.table(Crop, b"network", True)
+    assert (found[Key.of("a", 1)].tokens.tolist(), found[Key.of("a", 1)].xyxy.tolist()) == ([1, 1], [0])
+    assert Key.of("a", 2) not in found
+    assert later.table(Crop, b"network", False) == later.table(Other, b"network", True) == {}
 
 
 def test_what_no_training_asks_for_and_deleted_examples_are_dropped():
-    cache = FeatureCache()
-    for scope in ("old", "new"):
-        cache.scope(scope).update({key: np.ones(1) for key in ("a view", "ab view", EVERY_EXAMPLE)})
+    cache, keys = FeatureCache(), [Key.of(owner) for owner in ("a", EVERY_EXAMPLE, "ab")]
+    for name in ("old", "new"):
+        cache.table(Crop, name).update(dict.fromkeys(keys, Crop(np.ones(1), np.ones(1))))
     later = FeatureCache(cache.in_use({"a", "ab"}))
-    later.scope("new")
+    later.table(Crop, "new")
     last = FeatureCache(later.in_use({"a"}))
-    assert (set(last.scope("new")), last.scope("old")) == ({"a view", EVERY_EXAMPLE}, {})
+    assert (set(last.table(Crop, "new")), last.table(Crop, "old")) == (set(keys[:2]), {})
 
 
 def test_inputs_do_not_run_into_each_other():

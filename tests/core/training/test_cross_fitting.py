@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from foveate.core import boxes, examples
-from foveate.core.detector import RawPredictions
+from foveate.core.detections import Detections
 from foveate.core.synthesis import clutter
 from foveate.core.training import cross_fitting, validation
 from tests import pictures
@@ -21,7 +21,7 @@ def answered(rng):
     shares = np.zeros((10, len(labels)), np.float32)
     shares[:, 0] = rng.uniform(0.2, 1, 10)
     photo = examples.in_memory(np.zeros((1, 1, 3), np.uint8), PLACES[:5], labels[:1] * 5)
-    return photo, RawPredictions(PLACES, shares, np.ones(10, np.float32))
+    return photo, replace(Detections.windows(PLACES), scores=shares)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -4,16 +4,22 @@ import shutil
 from dataclasses import dataclass, field, replace
 from importlib.resources import files
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pytest
 
 from foveate.core import evaluation, model_file, presets, training
 from foveate.core.errors import InvalidInput, Unavailable
+from foveate.core.recipes.feature_cache import Key
 from foveate.core.training.cache import Cache
 from tests import pictures
 
 DEMO = model_file.load((files("foveate.models") / "demo.safetensors").read_bytes())
+
+
+class Note(NamedTuple):
+    value: np.ndarray
 
 
 @dataclass
@@ -26,9 +32,9 @@ class Recorder:
     def learn(self, examples, labels, rng, progress, start=None, features=None):
         if self.error:
             raise self.error
-        notes = features.scope("recorded")
+        notes = features.table(Note)
         self.runs.append(({example.id for example in examples}, start, set(notes)))
-        notes |= {f"{example.id} note": np.zeros(1) for example in examples}
+        notes |= {Key.of(example.id): Note(np.zeros(1)) for example in examples}
         progress(1, "learning")
         return DEMO.detector
 
@@ -41,9 +47,7 @@ def photos():
 @pytest.fixture
 def recipes(monkeypatch):
     recorders = {"fast": Recorder(), "deep": Recorder()}
-    for name, recorder in recorders.items():
-        monkeypatch.setitem(presets.PRESETS, name, recorder)
-    monkeypatch.setattr(training, "AUTO", tuple(recorders))
+    monkeypatch.setattr(presets.Preset, "recipe", lambda preset: recorders[preset])
     return recorders
 
 
@@ -122,9 +126,8 @@ def test_retraining_goes_on_from_the_cache_and_never_scores_on_what_that_has_see
     assert start is not None
     assert len(notes) == 26
     assert model.evaluation.images == len({photo.id for photo in photos[1:]} - before - after) > 0
-    assert f"{photos[0].id} note" not in Cache(tmp_path, "custom", recipe, 0).load(photos)[1].scope(
-        "recorded"
-    )
+    stored = Cache(tmp_path, "custom", recipe, 0).load(photos)[1].table(Note)
+    assert (Key.of(photos[0].id) in stored, Key.of(photos[1].id) in stored) == (False, True)
 
 
 @pytest.mark.parametrize("change", ["seed", "recipe", "boxes", "crowds", "damage", "fresh", "nothing"])
