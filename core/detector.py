@@ -53,7 +53,7 @@ class Detector:
             raise ValueError("the classifier does not fit the memory and the labels")
 
     def decode_scale(self, width: int, height: int) -> float:
-        """The share of an image's resolution that is worth decoding; pass it to `images.decode`."""
+        """The fraction of an image's resolution that is worth decoding; pass it to `images.decode`."""
         return self.attention.decode_scale(width, height)
 
     def decode_scale_of_whole(self, width: int, height: int) -> float:

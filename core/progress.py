@@ -7,7 +7,7 @@ from collections.abc import Callable
 LOG_SECONDS = 5
 
 Progress = Callable[[float, str], None]
-"""Takes the share done, 0 to 1, and the stage's name. It may raise, to cancel the work.
+"""Takes the fraction done, 0 to 1, and the stage's name. It may raise, to cancel the work.
 
 Call it from the thread that it was handed to, about once a second or more often."""
 

@@ -1,4 +1,4 @@
-"""The three parts of the pipeline that a preset chooses, and what passes between them.
+"""The three parts of the pipeline that a preset chooses.
 
     image → attention → windows → memory → belief vectors → classifier → detections
 
@@ -14,7 +14,7 @@ from foveate.core.imaging.images import Picture
 
 class Attention(Protocol):
     def decode_scale(self, width: int, height: int) -> float:
-        """The share of an image's resolution that is worth decoding.
+        """The fraction of an image's resolution that is worth decoding.
 
         It raises `TooLarge` for an image that would take too much work, so that none of it is decoded.
         """
@@ -30,9 +30,9 @@ class Memory(Protocol):
         """The length of a belief vector."""
 
     def extract(self, image: Pixels, windows: Detections) -> tuple[Detections, Floats]:
-        """The windows, perhaps tightened, and a belief vector for each: `(n, dimensions)`."""
+        """The windows, perhaps refined, and a belief vector for each: `(n, dimensions)`."""
 
 
 class Classifier(Protocol):
     def predict(self, beliefs: Floats, salience: Floats) -> Floats:
-        """The confidence of each label in each window, `(n, labels)`. What is left of 1 is background."""
+        """The probability of each label in each window, `(n, labels)`. What is left of 1 is background."""

@@ -18,7 +18,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "readme": photos.illustrate,
     "encoders": encoders.build_all,
 }
-# The primer needs PyTorch, it and the drawings need Debian, and stored collections depend on the encoders.
+# The localizer needs PyTorch, it and the drawings need Debian, and stored collections depend on the encoders.
 DEFAULT = ["examples", "photos", "demo", "demo-paper", "readme"]
 
 parser = argparse.ArgumentParser(prog="python -m tools", description=__doc__)

@@ -38,7 +38,7 @@ classes is model-labelled. The objects in `examples/` are left out.
 
 On scenes composed from objects held out of training,
 at IoU 0.5 and the model's threshold of {threshold:.2f}. The served model was then fitted on all.
-Its primer, which finds objects without naming them, had seen the held-out ones.
+Its pretrained localizer, which finds objects without naming them, had seen the held-out ones.
 {note}
 | Label | Objects trained on | Scored | Precision | Recall | AP50 |
 |---|---|---|---|---|---|

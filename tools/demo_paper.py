@@ -40,8 +40,8 @@ no background class, so in any other image it gives each salient window a name.
 ## Training
 
 Each of {objects} objects has ten views: itself, its mirror image and eight rotations. It learned from a
-random {share:.0%} of the views. `make models` rebuilds it and this card. The pictures are Microsoft's Fluent
-emoji (MIT licence; see [CREDITS.md](CREDITS.md)), and their sorting into classes is model-labelled.
+random {fraction:.0%} of the views. `make models` rebuilds it and this card. The pictures are Microsoft's
+Fluent emoji (MIT licence; see [CREDITS.md](CREDITS.md)), and their sorting into classes is model-labelled.
 
 ## Scores
 

@@ -1,4 +1,4 @@
-"""Writes the sheet of public-domain drawings from which trainings make their strangers."""
+"""Writes the sheet of public-domain drawings from which trainings make their distractors."""
 
 import io
 

@@ -44,7 +44,7 @@ def build_htm() -> None:
 
 
 def build_windows() -> None:
-    """A copy of the primer's attention, which later releases are free to retrain."""
+    """A copy of the pretrained localizer's attention, which later releases are free to retrain."""
     localizer = fast.pretrained_localizer()
     attention = LearnedAttention(localizer.networks, localizer.proposal_head, regions.PYRAMID)
     pictures.write(ENCODERS, {"windows-1.safetensors": model_file.dump(attention)})

@@ -1,4 +1,4 @@
-"""`core/nn` in PyTorch, on a GPU if there is one, for the many lessons of the primer."""
+"""`core/nn` in PyTorch, on a GPU if there is one, for the many batches of the pretrained localizer."""
 
 from collections.abc import Callable, Iterable, Sequence
 from copy import deepcopy
@@ -23,7 +23,7 @@ WARM_UP = 0.02  # of the training
 TOLERANCE = 0.15  # a GPU's convolutions round to ten bits, which switches a few ReLUs
 
 Batch = Sequence[Floats]
-"""The input maps `(n, rows, columns, channels)` of some lessons, then each field of their targets."""
+"""The input maps `(n, rows, columns, channels)` of some batches, then each field of their targets."""
 
 Loss = Callable[..., Tensor]
 
@@ -61,7 +61,7 @@ def refinement_loss(outputs: Tensor, masks: Tensor, places: Tensor) -> Tensor:
 
 
 class Store:
-    """The latest lessons of one shape, from which each step draws `batch`."""
+    """The latest batches of one shape, from which each step draws `batch`."""
 
     def __init__(self, capacity: int, batch: int) -> None:
         self._fields: list[Tensor] = []
@@ -85,7 +85,7 @@ class Store:
 
 
 class Student:
-    """A network in training, by the rule of `descent.train` with weight decay."""
+    """A network in training, by the rule of `optimiser.train` with weight decay."""
 
     def __init__(self, start: ConvNet, loss: Loss, rate: float) -> None:
         self._net, self._loss, self._rate = deepcopy(start), loss, rate
@@ -110,7 +110,7 @@ class Student:
         return list(torch.autograd.grad(loss, list(self._twins.values())))
 
     def study(self, stores: Sequence[Store], steps: int, done: float) -> None:
-        """`done` is the share of the whole training that lies behind."""
+        """`done` is the fraction of the whole training that lies behind."""
         if not self._step:
             self._step = _recorded(lambda: self._train_step(store.draw() for store in stores))
         self._pace.fill_(self._rate * min(done / WARM_UP, 1 - done))

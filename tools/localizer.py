@@ -1,4 +1,4 @@
-"""Trains the primer: the HTMs and the class-agnostic finder that every `fast` model starts from.
+"""Pretrains the HTMs and the class-agnostic localizer that every `fast` model starts from.
 
 It needs PyTorch. Other processes compose scenes while this one learns from them.
 """
@@ -33,7 +33,7 @@ SPRITES, GROUNDS, SCENES = 200, 100, 250  # of one set
 
 @dataclass(frozen=True)
 class Schedule:
-    """Each of `sets` is followed by `steps`. `batches` has the lessons of one step, by their cells a side."""
+    """Each of `sets` is followed by `steps`. `batches` has the batches of one step, by their cells a side."""
 
     sets: int
     steps: int
@@ -41,16 +41,16 @@ class Schedule:
     rate: float
 
 
-# For the glance, then for the fixation.
+# For the proposal head, then for the refinement head.
 FROM_NOTHING = Schedule(400, 12, {32: 96, 16: 8, 8: 24, 4: 8}, 0.03), Schedule(350, 24, {16: 512}, 0.03)
 FURTHER = Schedule(230, 10, {32: 24, 16: 2, 8: 6, 4: 2}, 0.004), Schedule(75, 14, {16: 192}, 0.004)
 SETS_AHEAD, REPORT_EVERY = 5, 25
-STEPS_STORED = 2500  # how many steps' lessons are kept: up to 32 GB
+STEPS_STORED = 2500  # how many steps' batches are kept: up to 32 GB
 
 
 @dataclass(frozen=True, eq=False)
 class BatchMaker:
-    """Makes sets of lessons, for the glance or else for the fixation, from whitened beliefs."""
+    """Makes sets of batches, for the proposal head or else for the refinement head, from whitened beliefs."""
 
     localizer: Localizer
     for_proposals: bool
@@ -86,7 +86,7 @@ def build() -> None:
 
 
 def build_further() -> None:
-    """Goes on from the shipped primer, for about ten minutes of two cores."""
+    """Goes on from the shipped localizer, for about ten minutes of two cores."""
     _train(fast.pretrained_localizer(), FURTHER, np.random.default_rng(1))
 
 

@@ -1,4 +1,4 @@
-"""Freely licensed cut-outs and photos from Debian 12's packages, which only the primer learns from."""
+"""Freely licensed cut-outs and photos from Debian 12's packages, which only the localizer learns from."""
 
 import io
 import re

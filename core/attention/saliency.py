@@ -27,7 +27,7 @@ class Saliency:
     - `resamplings`: k. More of them keep only larger keypoints.
     - `region_weight`: what the map of regions counts in the combined map, where each cue counts 1.
     - `smoothing`: σ of the blur before maxima are sought. Raising it gives fewer maxima for one object.
-    - `lowest_peak`: as a share of the highest. Raising it drops faint objects and clutter.
+    - `lowest_peak`: as a fraction of the highest. Raising it drops faint objects and clutter.
     - `merge_distance`: centroids closer than this become one window.
     """
 

@@ -81,7 +81,7 @@ class CoupledKnn:
         return sum(samples.dimensions for samples in self.samples)
 
     def predict(self, beliefs: Floats, salience: Floats) -> Floats:
-        """Each label's share of the votes. There is no background class, so salience plays no part."""
+        """Each label's fraction of the votes. There is no background class, so salience plays no part."""
         fractions = np.empty((len(beliefs), self.labels), np.float32)
         cuts = np.cumsum([samples.dimensions for samples in self.samples])[:-1]
         for start in range(0, len(beliefs), BATCH):
@@ -92,10 +92,10 @@ class CoupledKnn:
 
 
 def vote(distances: list[Floats], label_ids: Indices, labels: int, neighbours: int) -> Floats:
-    """Each label's share of the nearest `neighbours` in all networks, from their distances `(n, samples)`.
+    """Each label's fraction of the nearest `neighbours` in all networks, from distances `(n, samples)`.
 
-    Among labels with equally many votes, the one with the closest neighbour wins. The others' shares are
-    lowered by the least amount that a float can show, so that the largest share is always the winner's.
+    Among labels with equally many votes, the one with the closest neighbour wins. The others' fractions are
+    lowered by the least amount that a float can show, so that the largest is always the winner's.
     """
     nearest = [np.argsort(d, axis=1, kind="stable")[:, :neighbours] for d in distances]
     gaps = np.concatenate([np.take_along_axis(d, n, 1) for d, n in zip(distances, nearest, strict=True)], 1)

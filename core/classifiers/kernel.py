@@ -1,7 +1,7 @@
 """Kernel ridge regression on half-whitened principal components, with a class for the background.
 
 With a few objects of each label, it names unseen ones better than a neural network or a k-NN does, and it
-is solved in one step. A subset of the training windows anchors the kernel (Nyström), which bounds its cost.
+is solved in one step. Some training windows serve as Nyström landmarks, which bounds its cost.
 """
 
 from dataclasses import dataclass, replace
@@ -18,9 +18,9 @@ from foveate.core.nn.graph import Graph, Session, Value, scalar
 
 MIN_LANDMARKS = 768
 WHITENING = 0.23  # 0 keeps each component's variance and 0.5 evens them out
-SHARPNESS = 0.8  # raising it makes an anchor speak only for windows very like it
+SHARPNESS = 0.8  # raising it makes a landmark speak only for windows very like it
 RIDGE = 0.03
-JITTER = 1e-3  # keeps the equations solvable when anchors repeat
+JITTER = 1e-3  # keeps the equations solvable when landmarks repeat
 LOGIT_SCALE = 8  # from a regression on 0 and 1 to logits; calibration corrects it
 POWER_ROUNDS = 2
 MAX_ANALYSED = 3000  # windows from which the components are found
@@ -31,7 +31,7 @@ MINING_WEIGHTS = 1, 2, 4, 8, 16, 32  # what a window that is still hard gains in
 
 @dataclass(frozen=True, eq=False)
 class KernelClassifier:
-    """`weights` is `(anchors, labels + 1)`; its last column is the background."""
+    """`anchors` are the Nyström landmarks. `weights` is `(landmarks, labels + 1)`, background last."""
 
     mean: StoredFloats
     projection: StoredHalves
@@ -64,7 +64,7 @@ class KernelClassifier:
         return graph.compile(graph.op("MatMul", self._emit_kernel(graph), self.weights))
 
     def _emit_kernel(self, graph: Graph) -> Value:
-        """The Gaussian kernel between belief vectors and anchors, both of unit length once projected."""
+        """The Gaussian kernel between belief vectors and landmarks, both of unit length once projected."""
         points = _emit_points(graph, self.mean, self.projection.astype(np.float32))
         cosines = graph.op("MatMul", points, SHARPNESS * self.anchors.T.astype(np.float32))
         return graph.op("Exp", graph.op("Sub", cosines, scalar(SHARPNESS)))
@@ -81,7 +81,7 @@ def learn(
 ) -> KernelClassifier:
     """`label_ids` holds `labels` for a window of background.
 
-    `components` and `max_landmarks` bound the cost of naming. `negatives` are more windows of background, for
+    `components` and `max_landmarks` bound the cost of `predict`. `negatives` are more windows of background, for
     hard-negative mining: those that the classifier gives a label are added, and it is solved again.
     """
     by_label = (rng.permutation(np.flatnonzero(label_ids == label)) for label in range(labels + 1))
@@ -89,9 +89,9 @@ def learn(
     mean, projection = _components(beliefs[order[:MAX_ANALYSED]], components, rng)
     graph = Graph()
     count = np.clip(len(order) // 2, MIN_LANDMARKS, max_landmarks)
-    anchors = graph.compile(_emit_points(graph, mean, projection))(beliefs[order[:count]])[0]
-    weights = np.zeros((len(anchors), labels + 1), np.float32)
-    blank = KernelClassifier(mean, projection.astype(np.float16), anchors.astype(np.float16), weights)
+    landmarks = graph.compile(_emit_points(graph, mean, projection))(beliefs[order[:count]])[0]
+    weights = np.zeros((len(landmarks), labels + 1), np.float32)
+    blank = KernelClassifier(mean, projection.astype(np.float16), landmarks.astype(np.float16), weights)
 
     equations = _NormalEquations(blank)
     equations.add(beliefs, label_ids)
@@ -106,7 +106,7 @@ def learn(
 
 
 class _NormalEquations:
-    """Those of ridge regression on the anchors of `blank`. Windows may be added between two solutions."""
+    """Those of ridge regression on the landmarks of `blank`. Windows may be added between two solutions."""
 
     def __init__(self, blank: KernelClassifier) -> None:
         graph, self._blank = Graph(), blank

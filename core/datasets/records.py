@@ -51,7 +51,7 @@ class Shape:
 class Record:
     """All that one label file, `source`, says of one image.
 
-    Points are pixels, or with `relative` shares of the image's sides. `size` is the size that the tool saw.
+    Points are pixels, or normalised if it is `relative`. `size` is the size that the tool saw.
     `lost` tells that some objects were unreadable, so that a record without shapes is not a negative.
     """
 

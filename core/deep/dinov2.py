@@ -31,7 +31,7 @@ def tokens(image: Pixels, threads: int | None = 1) -> Tokens:
 
 @dataclass(frozen=True, eq=False)
 class Dinov2Sensor:
-    """Keeps the directions in which the examples' tokens vary most, the strongest first."""
+    """Projects DINOv2's tokens on the examples' principal components, the strongest first."""
 
     mean: StoredFloats
     projection: StoredHalves
@@ -60,10 +60,10 @@ class Dinov2Sensor:
 
 
 def shuffled_channels(cells: Floats, rng: Generator) -> Floats:
-    """The cells of things that no example shows, but which are as alike among themselves as `cells` are.
+    """Shuffle the feature channels to make a synthetic negative that keeps the cells' self-similarity.
 
     A few backgrounds cannot stand for the whole world, and without these a model takes whatever is new to it
-    for an object. Dimensions of similar strength change places and signs; any further ones stay.
+    for an object. Channels of similar variance change places and signs; any further ones stay.
     """
     order = rng.permuted(np.arange(DIMENSIONS).reshape(-1, SIMILAR_DIMENSIONS), axis=1).ravel()
     shuffled = cells.copy()

@@ -1,6 +1,7 @@
-"""Box votes: each cell of an object says where that object ends, and a box is as salient as they agree on it.
+"""An FCOS-style head (Tian et al. 2019) with box voting: each cell predicts its object's box and IoU.
 
-Unlike a peak at the centre, this can judge any box, wherever it came from. All lengths are in cells.
+A box's salience is how far the cells inside it agree on it. Unlike a peak at the centre, that can score any
+box, wherever it came from. All lengths are in cells.
 """
 
 from dataclasses import dataclass
@@ -26,12 +27,12 @@ LOST_PULL = 0.25  # keeps a box that hardly overlaps its object moving
 MIN_VOTE = 0.03
 SAME_BOX = Nms(iou=0.6, inside=1)
 
-# A cell's target: its distances to its object's four edges, then how central it is, its share of the object,
+# A cell's target: its distances to its object's four edges, then how central it is, its weight in the loss,
 # and whether it counts at all.
 CENTRAL, WEIGHT, COUNTED = 4, 5, 6
 BACKGROUND = np.array([1, 1, 1, 1, 0, 0, 1], np.float32)
 
-# The points at which a box polls the cells, as shares of its sides, and the weight of each.
+# The points at which a box polls the cells, as fractions of its sides, and the weight of each.
 _STEPS = np.array([-0.3, -0.15, 0, 0.15, 0.3], np.float32)
 POLL = np.stack(np.meshgrid(_STEPS, _STEPS), -1).reshape(-1, 2)
 POLL_WEIGHTS = np.exp(-(POLL**2).sum(1) / (2 * 0.2**2))
@@ -39,7 +40,9 @@ POLL_WEIGHTS /= POLL_WEIGHTS.sum()
 
 
 def targets(xyxy: Boxes, ignored: Boxes, rows: int, columns: int) -> Floats:
-    """Each cell's target, `(rows, columns, len(GROUND))`. Cells in a `ignored` box do not count."""
+    """Assign each cell to an object: `(rows, columns, len(BACKGROUND))`. Cells in ignore regions do not
+    count.
+    """
     result = np.tile(BACKGROUND, (rows, columns, 1))
     for left, top, right, bottom in np.rint(ignored).clip(0).astype(int):
         result[top:bottom, left:right, COUNTED] = 0
@@ -60,7 +63,10 @@ def targets(xyxy: Boxes, ignored: Boxes, rows: int, columns: int) -> Floats:
 
 
 def loss(outputs: Floats, targets: Floats, cells_per_object: float) -> tuple[float, Floats]:
-    """Of cross-entropy on the logit and of the box's IoU. Each object counts alike, whatever its size."""
+    """Cross-entropy on the predicted IoU, plus `1 − IoU − LOST_PULL × log IoU` on the box; and the gradient.
+
+    Each object counts alike, whatever its size.
+    """
     right, (central, cell_weight, counted) = targets[..., :4], np.moveaxis(targets[..., CENTRAL:], -1, 0)
     distances = np.exp(np.minimum(outputs[..., 1:], MAX_LOG))
     own, true, common = (
@@ -81,7 +87,7 @@ def loss(outputs: Floats, targets: Floats, cells_per_object: float) -> tuple[flo
 
 @dataclass(frozen=True, eq=False)
 class Votes:
-    """Each cell's box `(rows, columns, 4)`, and the `strength` with which it votes, from 0 to 1."""
+    """Each cell's box `(rows, columns, 4)`, and its predicted IoU as the `strength` of its vote."""
 
     xyxy: Boxes
     strength: Floats
@@ -93,7 +99,7 @@ class Votes:
         return cls(boxes.clip(xyxy, columns, rows), sigmoid(outputs[..., 0]))
 
     def candidates(self) -> Boxes:
-        """Each distinct box that is voted for, moved to the mean of the votes for it."""
+        """The distinct boxes, each moved to the weighted mean of its votes (Gidaris and Komodakis 2015)."""
         xyxy = self.xyxy[self.strength > MIN_VOTE]
         votes, strengths, overlaps = self._poll(xyxy)
         weights = strengths * overlaps**2 + np.float32(1e-9)
@@ -112,7 +118,9 @@ class Votes:
 
 
 def sample(cells: Floats, xyxy: Boxes, points: Floats) -> Floats:
-    """The cells `(boxes, points, ...)` under `points`: shares of each box's sides, from its centre."""
+    """Nearest-neighbour RoI sampling, `(boxes, points, ...)`. `points` are normalised, from each box's
+    centre.
+    """
     places = (boxes.centres(xyxy)[:, None] + boxes.extents(xyxy)[:, None] * points).astype(int)
     return np.asarray(
         cells[places[..., 1].clip(0, len(cells) - 1), places[..., 0].clip(0, cells.shape[1] - 1)]

@@ -1,4 +1,4 @@
-"""How many cells DINOv2 gives an image. Cells are costly, so there are as few as the objects allow."""
+"""The grids of cells at which DINOv2 sees an image. Cells are costly, so there are as few as will do."""
 
 import math
 from collections.abc import Sequence
@@ -31,7 +31,7 @@ Grid = tuple[int, int]
 class GridPyramid:
     """The finest level gives any image `cells` cells, or `density` cells a pixel if that is more.
 
-    So objects are found both at the share of the frame and at the pixel size that they had in the examples.
+    So objects are found both at the relative and at the pixel size that they had in the examples.
     The defaults suit cut-outs, which say nothing of size: they find about 50 pixels and up.
     """
 

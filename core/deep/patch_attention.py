@@ -1,4 +1,4 @@
-"""Attention over DINOv2's patches: a small network casts box votes, which proposals may join."""
+"""The attention of `deep`: an FCOS-style head over DINOv2's patches, which DETR's proposals may join."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -45,9 +45,10 @@ ROI_POINTS = np.stack(np.meshgrid(_STEPS, _STEPS), -1).reshape(-1, 2)
 
 
 def with_self_similarity(cells: Floats) -> Floats:
-    """Each cell, then how alike it is to the cells along eight rays, `(rows, columns, INPUTS)`.
+    """Append each cell's cosine with the cells along eight rays, `(rows, columns, INPUTS)`.
 
-    Likeness drops where an object ends, whatever the object, so what is learned of one holds for all.
+    Self-similarity (Shechtman and Irani 2007) drops where an object ends, whatever the object, so what is
+    learned of one holds for all.
     """
     rows, columns = cells.shape[:2]
     leading = cells[..., :COMPARED_DIMENSIONS]
@@ -63,7 +64,7 @@ def with_self_similarity(cells: Floats) -> Floats:
 
 
 def roi_samples(cells: Floats, xyxy: Boxes) -> Floats:
-    """A regular sample of the cells in each box, `(n, GLIMPSE_SIDE², dimensions)`."""
+    """A regular grid of the cells in each box, `(n, ROI_SIDE², dimensions)`."""
     return fcos.sample(cells, xyxy, ROI_POINTS)
 
 
@@ -110,7 +111,7 @@ class PatchAttention:
         )
 
     def vote(self, inputs: Floats) -> Votes:
-        """From what `with_self_similarity` gives."""
+        """Run the head on what `with_self_similarity` gives."""
         return Votes.of(self._session(inputs[None])[0][0])
 
     def _levels(self, picture: Picture) -> list[FeatureLevel]:

@@ -21,21 +21,21 @@ SHARPNESS = 3  # the power of the IoU with which a proposal backs a box
 FITTING_IOU = 0.6
 MIN_PIXELS = 16
 TYPICAL_BACKING = 0.6
-UNBACKED = 0.15  # the share of its salience that a box keeps without any backing
+UNBACKED = 0.15  # the fraction of its salience that a box keeps without any backing
 
 
 class Proposals(NamedTuple):
-    """Boxes, and the chance that each holds a thing. All boxes here are in shares of the image's sides."""
+    """Normalised boxes, and DETR's objectness for each."""
 
     xyxy: Boxes
     probabilities: Floats
 
     def recall(self, xyxy: Boxes) -> Floats:
-        """For each true box, the chance given to the best proposal that fits it."""
+        """For each true box, the objectness of the best proposal that fits it."""
         return np.asarray(((boxes.iou(xyxy, self.xyxy) > FITTING_IOU) * self.probabilities).max(1, initial=0))
 
     def trust(self, xyxy: Boxes) -> Floats:
-        """What a box's salience is multiplied by. DETR's silence says nothing of a box too small for it."""
+        """The factor on each box's salience, from the proposals that back it. A tiny box needs none."""
         backing = (boxes.iou(xyxy, self.xyxy) ** SHARPNESS * self.probabilities).max(1, initial=0)
         too_small = boxes.areas(xyxy) < (MIN_PIXELS / SIDE) ** 2
         return np.asarray(

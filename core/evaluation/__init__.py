@@ -27,7 +27,7 @@ MISTAKES_KEPT = 24
 MAX_GROUPS = 32  # more are merged, which bounds the jackknife's time and hardly widens an interval
 NAMES_LISTED = 5
 CALIBRATION_BINS = 10
-# With 20 objects, a share is still only known to about ±0.2.
+# With 20 objects, a fraction is still only known to about ±0.2.
 ENOUGH_IMAGES, ENOUGH_OBJECTS, ENOUGH_OF_A_LABEL = 5, 20, 3
 MIN_THRESHOLD = 30  # percent. A weak model's F1 peaks lower, but it would then report mostly false alarms.
 F1_SLACK = 0.01  # thresholds this close to the best F1 count as equally good
@@ -102,10 +102,7 @@ def score(detector: Detector, examples: Sequence[Example], progress: Progress = 
 
 
 def predict(detector: Detector, example: Example) -> Detections:
-    """What the detector sees, before calibration: it searches a photo, and classifies any other example.
-
-    It sees nothing in a photo that it refuses as too large.
-    """
+    """Search a photo, or classify any other example. Nothing is found in one that is too large."""
     if _is_refused(detector, example):
         return replace(Detections.windows([]), scores=np.zeros((0, len(detector.labels)), np.float32))
     if example.kind == "photo":
@@ -195,7 +192,7 @@ def matches(examples: Sequence[Example], found: Sequence[Detections]) -> Matches
 
 
 def calibration_error(confidence: Floats, right: NDArray[np.bool_]) -> float | None:
-    """The expected calibration error: the mean gap between confidence and the share that is right."""
+    """The expected calibration error: the mean gap between confidence and the fraction that is right."""
     bins = np.minimum(confidence * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
     return metrics.ratio(np.abs(np.bincount(bins, confidence - right)).sum(), len(right))
 

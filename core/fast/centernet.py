@@ -1,4 +1,4 @@
-"""Centre-and-size votes: what a cell of a learned map says, how it is taught, and how it becomes a box."""
+"""The proposal head's targets, loss and decoding, after CenterNet (Zhou et al. 2019), with box voting."""
 
 from dataclasses import dataclass
 
@@ -27,14 +27,14 @@ AROUND = np.array([(x, y) for y in (-1, 0, 1) for x in (-1, 0, 1)])
 
 @dataclass(frozen=True, eq=False)
 class Targets:
-    """The right `votes`, `(1, rows, columns, CHANNELS)`, and how much each of them matters."""
+    """The right outputs `(1, rows, columns, CHANNELS)`, and the weight of each in the loss."""
 
     votes: Floats
     weights: Floats
 
     @classmethod
     def of(cls, xyxy: Boxes, ignored: Boxes, foreground: Floats) -> "Targets":
-        """Boxes are in cells; `figure` is the share of each cell that objects cover."""
+        """Gaussian heat maps and box targets. Boxes are in cells; `foreground` is each cell's cover."""
         rows, columns = foreground.shape
         votes, weights = np.zeros((2, rows, columns, CHANNELS), np.float32)
         votes[..., FOREGROUND], weights[..., [CENTRE, FOREGROUND]] = foreground, (1, FOREGROUND_WEIGHT)
@@ -78,15 +78,15 @@ class Targets:
 
 
 def peaks(votes: Floats, least: float) -> Indices:
-    """The `(x, y)` of the cells whose salience is at least `least` and tops their neighbours'."""
+    """The `(x, y)` of the local maxima of the centre heat map whose probability is at least `least`."""
     highest = cv2.dilate(votes[CENTRE], np.ones((3, 3), np.uint8))
     return np.argwhere(votes[CENTRE] >= np.maximum(highest, np.float32(np.log(least / (1 - least)))))[:, ::-1]
 
 
 def merge(votes: Floats, least: float) -> tuple[Boxes, Floats]:
-    """A box, in cells, and its salience for each peak of at least `least` in `(CHANNELS, rows, columns)`.
+    """Decode `(CHANNELS, rows, columns)` into a box, in cells, and a salience for each peak.
 
-    The box is the mean of the votes of the nine cells around the peak, weighted by their salience.
+    The box is the mean of those that the nine cells around the peak predict, weighted by their salience.
     """
     around = peaks(votes, least)[:, None] + AROUND
     cells = np.minimum(np.maximum(around, 0), (votes.shape[2] - 1, votes.shape[1] - 1))

@@ -1,4 +1,4 @@
-"""The memory of `fast`: the HTMs' beliefs about a window's figure, with its ground left out."""
+"""The memory of `fast`: the HTMs' beliefs, pooled inside the mask that the refinement head predicts."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -17,7 +17,7 @@ from foveate.core.nn.graph import Graph, Session, Value, scalar
 # For each sense, the side of the grid that its beliefs are pooled on, and its weight in the vector.
 # Where an edge lies matters; where a colour lies mostly does not.
 POOLS: dict[Sense, tuple[int, float]] = {"edge": (4, 1.0), "texture": (3, 0.35), "colour": (2, 0.45)}
-SPAN = 0.8  # of the view, which the grids cover
+SPAN = 0.8  # of the RoI, which the grids cover
 OUTLINE_GRID, OUTLINE_WEIGHT = 6, 0.5
 PAIRS_WEIGHT = 0.3  # of which colours occur together; for all senses, that would take a tenth of a request
 MIN_INSIDE = 0.3  # cells
@@ -29,7 +29,7 @@ MIN_FOREGROUND = 0.1  # of a pool; with less, its beliefs fade out
 
 @dataclass(frozen=True, eq=False)
 class ForegroundMemory:
-    """`net` finds the figure's mask and box in the beliefs of `networks`."""
+    """`net` is the refinement head, which reads the beliefs of `networks`."""
 
     networks: Networks
     net: ConvNet
@@ -65,7 +65,7 @@ class ForegroundMemory:
         return graph.compile(maps, self._emit_vector(graph, beliefs, mask), spread=True)
 
     def _emit_vector(self, graph: Graph, beliefs: Value, mask: Value) -> Value:
-        """Where in the figure each belief is held, which colours go together, and the figure's outline."""
+        """Masked pooling of the beliefs, covariance pooling of colour, and the mask's edge histogram."""
         on_grid = partial(pooling.on_grid, graph, side=refinement.CELLS, span=SPAN)
         outline = on_grid(pooling.flat(graph, _outline(graph, mask)), grid=OUTLINE_GRID)
         parts = [pooling.of_length(graph, graph.op("Sqrt", outline), OUTLINE_WEIGHT)]
@@ -86,14 +86,14 @@ class ForegroundMemory:
 
 
 def _inner_weights(graph: Graph, mask: Value) -> Value:
-    """Weights that add up to about 1. Cells on the outline see the ground too, so they count for little."""
+    """Weights that add up to about 1. Cells on the outline see background too, so they count for little."""
     inner = graph.op("Mul", mask, mask)
     total = graph.op("ReduceSum", inner, np.array([2]))
     return graph.op("Div", inner, graph.op("Add", total, scalar(MIN_INSIDE)))
 
 
 def _outline(graph: Graph, mask: Value) -> Value:
-    """How strongly the mask's border faces each of `DIRECTIONS`."""
+    """Oriented gradients of the mask, in `DIRECTIONS` bins."""
     sobel = np.outer([1, 2, 1], [-1, 0, 1])
     angles = np.arange(DIRECTIONS)[:, None, None] * 2 * np.pi / DIRECTIONS
     filters = (np.cos(angles) * sobel + np.sin(angles) * sobel.T).astype(np.float32)

@@ -1,4 +1,4 @@
-"""The memory of `fast` for images that are labelled as a whole, and so have no figure to find."""
+"""The memory of `fast` for images that are labelled as a whole, and so have no foreground to find."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,7 +20,7 @@ LAYOUT_WEIGHT = 0.7
 
 @dataclass(frozen=True, eq=False)
 class GlobalMemory:
-    """Each network's mean belief on a coarse grid, and which of its beliefs occur together."""
+    """Each network's beliefs, pooled on a coarse grid and by their covariance."""
 
     networks: Networks
     kind: Literal["view"] = "view"

@@ -1,4 +1,4 @@
-"""Attention that is learned: a small network over the HTMs' beliefs votes for objects' centres and sizes."""
+"""The attention of `fast`: a U-Net over the HTMs' beliefs, with a CenterNet head, on an image pyramid."""
 
 import math
 from collections.abc import Callable
@@ -32,7 +32,7 @@ MIN_WINDOW, MIN_COARSE_WINDOW, MAX_WINDOW = 0.6 * MIN_SIZE, 0.85 * MAX_SIZE / ST
 
 @dataclass(frozen=True, eq=False)
 class PyramidLevel:
-    """The votes `outputs` at one level of the pyramid, whose cells each span `zoom` pixels of the picture."""
+    """The head's `outputs` at one level, whose cells each span `zoom` pixels of the picture."""
 
     outputs: Floats
     zoom: Floats
@@ -77,7 +77,7 @@ class LearnedAttention:
         return Detections.joined([level.windows for level in self._levels(picture)])
 
     def windows_at_one_level(self, image: Pixels) -> Detections:
-        """For an image that is already at the resolution of a level, as a training scene is."""
+        """The windows of an image that already has a level's resolution, as a training scene does."""
         outputs = self._vote(Resized(image, (image.shape[1], image.shape[0])))
         return PyramidLevel.of(outputs, np.full(2, CELL, np.float32), MIN_WINDOW).windows
 
@@ -85,7 +85,7 @@ class LearnedAttention:
         levels = self._levels(picture)
         maps = {
             name: np.max([level.probabilities(channel, levels[0]) for level in levels], axis=0)
-            for name, channel in (("figure", centernet.FOREGROUND), ("centres", centernet.CENTRE))
+            for name, channel in (("foreground", centernet.FOREGROUND), ("centres", centernet.CENTRE))
         }
         windows = Detections.joined([level.windows for level in levels])
         maxima = np.concatenate(
@@ -107,7 +107,7 @@ class LearnedAttention:
         return levels
 
     def _vote(self, image: Resized) -> Floats:
-        """The votes of every cell, computed in one block after another."""
+        """The head's outputs for every cell, computed in one block after another."""
 
         def vote(rows: slice, columns: slice) -> Floats:
             return self._vote_in_block(image.crop(_in_pixels(rows), _in_pixels(columns)))
@@ -132,7 +132,7 @@ class LearnedAttention:
 
     @cached_property
     def _margin(self) -> int:
-        """In cells, and rounded up so that every tile has the same grain."""
+        """The receptive field in cells, rounded up so that every tile is aligned with the stride."""
         return self.net.stride * (self.net.receptive_field // self.net.stride + 1)
 
     @cached_property

@@ -4,7 +4,7 @@
 colour. Canny's thresholds and Lab's cube roots cost more than the networks behind them, and lose contrast.
 
 A sense is computed as bytes with its planes interleaved, and convolved just so: to make floats of it and
-take the planes apart would cost a fifth of a whole glance.
+take the planes apart would cost a fifth of a whole pass.
 """
 
 from typing import Literal

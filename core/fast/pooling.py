@@ -21,7 +21,7 @@ def on_grid(graph: Graph, maps: Value, side: int, grid: int, span: float = 1) ->
 
 
 def together(graph: Graph, maps: Value, weights: Value, channels: int) -> Value:
-    """Which beliefs rise together: the signed root of each pair's covariance, over cells' `weights`."""
+    """Covariance pooling: the signed root of each pair's covariance, under the cells' `weights`."""
     mean = graph.op("ReduceSum", graph.op("Mul", maps, weights), np.array([2]))
     centred = graph.op("Sub", maps, mean)
     matrix = graph.op(
@@ -36,5 +36,5 @@ def pair_count(channels: int) -> int:
 
 
 def of_length(graph: Graph, values: Value, length: float) -> Value:
-    """Each of `n` values as one vector of the given length, or of zeros."""
+    """L2-normalise each of `n` values to a vector of the given length, or of zeros."""
     return graph.op("Mul", graph.op("LpNormalization", graph.op("Flatten", values)), scalar(length))

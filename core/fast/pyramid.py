@@ -1,4 +1,4 @@
-"""The resolutions at which attention looks, so that an object of any size has one that suits it."""
+"""The image pyramid of `fast`, in which an object of any size has a level that suits it."""
 
 import math
 from collections.abc import Sequence
@@ -28,7 +28,7 @@ SMALL_PERCENTILE, SMALL_MARGIN = 5, 1.3  # the examples' small objects stay this
 class Pyramid:
     """The finest level shows the image at `scale`, or with a longer side of `side` if that is larger.
 
-    So objects are found both at the pixel size that they had in the examples, and at the same share of
+    So objects are found both at the pixel size that they had in the examples, and at the same fraction of
     the frame. The defaults suit cut-outs, which say nothing of size: they find 44 pixels and up.
 
     No image is enlarged past `MAX_ENLARGED_PIXELS`. The finest level may be up to `headroom` times coarser
@@ -83,6 +83,6 @@ def _max_scale(width: int, height: int) -> float:
 
 
 def _zoom_for(sizes: Floats) -> float:
-    """Makes the median object typical, unless that would lose the small ones."""
+    """The scale that gives the median object `TYPICAL_SIZE`, unless that would lose the small ones."""
     small, median = np.percentile(sizes, [SMALL_PERCENTILE, 50])
     return float(max(TYPICAL_SIZE / median, SMALL_MARGIN * MIN_SIZE / small))

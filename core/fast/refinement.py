@@ -1,4 +1,4 @@
-"""The second look: each window at a standard size, in which a network finds the object's mask and edges."""
+"""The refinement head: for each RoI, a mask, four extreme points (Zhou et al. 2019) and a predicted IoU."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,12 +19,12 @@ from foveate.core.nn.graph import Session
 SIDE = 64
 NODE_STEP = 2
 CELLS = SIDE // (NODE_STEP * POOL)
-FILL = 0.75  # of the view, by a box's longer side; the rest leaves room to correct the box
+FILL = 0.75  # of the RoI, by a box's longer side; the rest leaves room to correct the box
 BATCH_PIXELS = 16 * SIDE**2  # bounds the memory that a crowded image takes
-ALIASING = 1.5  # the most that a view shrinks its source by
+ALIASING = 1.5  # the most that an RoI shrinks its source by
 
 # A cell's channels: the logit of the mask, those of its being the object's leftmost, top, rightmost and
-# bottom point, and its part in the logit of the box's being sound.
+# bottom point, and its part in the logit of the predicted IoU.
 MASK, EDGES, IOU = 0, slice(1, 5), 5
 CHANNELS = 6
 EDGE_WEIGHT, IOU_WEIGHT = 4.0, 16.0
@@ -34,13 +34,13 @@ MIDDLES = (np.arange(CELLS, dtype=np.float32) + 0.5) / CELLS
 
 
 def frames(xyxy: Boxes) -> Boxes:
-    """The square around each box that a fixation sees."""
+    """The square RoI around each box."""
     sides = np.maximum(boxes.extents(xyxy).max(1, keepdims=True), 1) / FILL
     return boxes.around(boxes.centres(xyxy), sides)
 
 
 class RoiResampler:
-    """Resamples boxes of one image without aliasing, from copies of it that are halved as needed."""
+    """Resamples RoIs of one image without aliasing, from a mipmap that is built as needed."""
 
     def __init__(self, image: Pixels) -> None:
         self._halves = {0: image}
@@ -58,35 +58,35 @@ class RoiResampler:
             cv2.warpAffine(self._halves[level], matrix, (side, side), roi, flags, cv2.BORDER_REPLICATE)
         return stack
 
-    def inspect(self, look: Session, xyxy: Boxes, side: int = SIDE) -> list[Floats]:
-        """What `look` makes of the senses' views of one or more boxes, in batches that the cores share."""
+    def inspect(self, session: Session, xyxy: Boxes, side: int = SIDE) -> list[Floats]:
+        """Run `session` on the senses of one or more RoIs, in batches that the cores share."""
         size = max(1, BATCH_PIXELS // side**2)
         batches = [xyxy[start : start + size] for start in range(0, len(xyxy), size)]
-        parts = parallel.shared(lambda batch: look(*planes.sense(self.rois(batch, side))), batches)
+        parts = parallel.shared(lambda batch: session(*planes.sense(self.rois(batch, side))), batches)
         return [np.concatenate(each) for each in zip(*parts, strict=True)]
 
 
 def refined_boxes(maps: Floats, seen: Boxes) -> Boxes:
-    """The boxes that a network's outputs `(n, CHANNELS, CELLS, CELLS)` give within the frames `seen`."""
+    """Decode the head's outputs `(n, CHANNELS, CELLS, CELLS)` into boxes within the RoIs `seen`."""
     corners = _places(_extremes(maps).sum(3)).reshape(-1, 2, 2)
     return np.asarray(seen[:, None, :2] + corners * boxes.extents(seen)[:, None]).reshape(-1, 4)
 
 
 def predicted_iou(maps: Floats) -> Floats:
-    """The chance that each tightened box is that of a whole object."""
+    """How well each refined box fits an object, from 0 at `MIN_IOU` to 1 at `MAX_IOU` (as in IoU-Net)."""
     return sigmoid(maps[:, IOU].mean((1, 2)))
 
 
 @dataclass(frozen=True, eq=False)
 class Targets:
-    """Each view's mask `(CELLS, CELLS)` and box, in shares of its side. Both are zero if it has no object."""
+    """Each RoI's mask `(CELLS, CELLS)` and normalised box. Both are zero if it has no object."""
 
     masks: Floats
     places: Boxes
 
     @classmethod
     def of(cls, instances: NDArray[np.uint16], numbers: Indices, xyxy: Boxes, seen: Boxes) -> "Targets":
-        """For the objects with these `numbers` in `instances`, or 0 for none, in the frames `seen`."""
+        """For the objects with these `numbers` in `instances`, or 0 for none, in the RoIs `seen`."""
         flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
         shown = np.array(
             [cv2.warpAffine(instances, m, (SIDE, SIDE), flags=flags) for m in _matrices(seen, SIDE)]
@@ -121,7 +121,7 @@ class Targets:
 
 
 def _places(probabilities: Floats) -> Boxes:
-    """From each edge's chance to lie in each row or column, a box in shares of the view."""
+    """A normalised box from each edge's distribution over rows or columns, by a local soft argmax."""
     probabilities = probabilities * (np.abs(np.arange(CELLS) - probabilities.argmax(2)[..., None]) <= NEAR)
     edges = probabilities @ MIDDLES / probabilities.sum(2)
     edges[:, 2:] = np.maximum(edges[:, 2:], edges[:, :2] + 0.5 / CELLS)
@@ -129,14 +129,14 @@ def _places(probabilities: Floats) -> Boxes:
 
 
 def _extremes(maps: Floats) -> Floats:
-    """The chance of each cell to be each extreme point: `(n, 4, across the edge, along the edge)`."""
+    """Each cell's probability of being each extreme point: `(n, 4, across the edge, along the edge)`."""
     logits = maps[:, EDGES].copy()
     logits[:, 0::2] = maps[:, EDGES][:, 0::2].swapaxes(2, 3)
     return softmax(logits.reshape(len(logits), 4, -1)).reshape(logits.shape)
 
 
 def _matrices(xyxy: Boxes, side: int) -> Iterator[NDArray[np.float64]]:
-    """For each box, the map from a pixel of its view to a pixel of the image."""
+    """For each box, the affine map from a pixel of its RoI to a pixel of the image."""
     for left, top, right, bottom in xyxy.tolist():
         across, down = (right - left) / side, (bottom - top) / side
         yield np.array([[across, 0, left + across / 2 - 0.5], [0, down, top + down / 2 - 0.5]])

@@ -78,7 +78,7 @@ def emit(graph: Graph, networks: Networks, sensed: dict[Sense, Value], step: int
 
 
 def believer(networks: Networks, step: int) -> Callable[[Pixels], Floats]:
-    """From a stack of images to what `emit` gives."""
+    """A function from a stack of images to the belief maps that `emit` gives."""
     graph = Graph()
     session = graph.compile(emit(graph, networks, planes.inputs(graph), step), spread=True)
     return lambda pixels: session(*planes.sense(pixels))[0]
@@ -91,7 +91,7 @@ def learn(plans: Sequence[Plan], images: Pixels, rng: Generator) -> Networks:
 
 
 def whitening(covariance: Floats, floor: float) -> Floats:
-    """The symmetric matrix that evens out all variances that are well above `floor` times their mean."""
+    """The ZCA matrix, which evens out all variances that are well above `floor` times their mean."""
     variances, axes = np.linalg.eigh(covariance)
     return np.asarray(axes / np.sqrt(variances + floor * variances.mean() + 1e-6) @ axes.T, np.float32)
 

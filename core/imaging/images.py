@@ -43,7 +43,7 @@ UPRIGHTING = {  # EXIF orientation: transpose, then mirror left to right, then t
 }
 
 DecodeScale = Callable[[int, int], float]
-"""From an upright width and height to the share of that resolution that the caller needs."""
+"""From an upright width and height to the fraction of that resolution that the caller needs."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,8 +91,8 @@ def header(data: bytes, *, max_pixels: int = MAX_PIXELS) -> Header:
 def decode(data: bytes, *, max_pixels: int = MAX_PIXELS, decode_scale: DecodeScale | None = None) -> Picture:
     """Read an image file, or its first frame, as upright sRGB.
 
-    With `decode_scale`, the pixels may be reduced, but never below what it asks for. It is called once, before
-    any pixel is decoded.
+    With `decode_scale`, the pixels may be reduced, but never below what it asks for. It is called once,
+    before any pixel is decoded.
     """
     image = open_image(data, max_pixels)
     if image.mode == "RGB" and image.tile and "RGB;16" in str(image.tile[0].args):

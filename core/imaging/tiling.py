@@ -76,7 +76,7 @@ def require_short_sides(width: int, height: int, scale: float = 1) -> None:
 
 
 def tiles(shape: Sequence[int], side: int, margin: int, *, even: bool = False) -> list[list[Tile]]:
-    """Rows of tiles of about `side` that cover `shape`, and overlap by `margin`. `even` ones are equally large."""
+    """Rows of tiles of about `side` that cover `shape` and overlap by `margin`, all alike if `even`."""
 
     def spans(length: int) -> Iterator[tuple[slice, slice]]:
         count = max(1, math.ceil((length - 2 * margin) / side))

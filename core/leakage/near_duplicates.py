@@ -27,7 +27,7 @@ Spectra = NDArray[np.complex64]
 
 
 def unrolled(pixels: Pixels) -> Pixels:
-    """A picture in polar coordinates, `(RINGS, SPOKES, 4)`.
+    """Resample a picture in polar coordinates, `(RINGS, SPOKES, 4)`.
 
     An RGBA cut-out is taken about its centre of mass and at its own size, and an RGB picture as it is framed.
     """

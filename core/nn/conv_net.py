@@ -24,7 +24,7 @@ Stage = tuple[int, Sequence[int]]
 
 @dataclass(frozen=True, eq=False)
 class Tape:
-    """Each layer's input patches and its output, kept for the backward pass."""
+    """Each layer's input patches and its output, kept for backpropagation."""
 
     layers: list[tuple[Floats, Floats]]
     context: "Tape | None"
@@ -78,12 +78,12 @@ class ConvNet:
 
     @cached_property
     def stride(self) -> int:
-        """The rows and columns of the input must be multiples of this."""
+        """The total stride of the coarsest stage. The input's rows and columns must be multiples of it."""
         return self.layers[0].stride * (self.context.stride if self.context else 1)
 
     @property
     def receptive_field(self) -> int:
-        """No output depends on an input that is more cells away than this."""
+        """The radius, in cells, beyond which no input changes an output."""
         own = sum(layer.margin for layer in self.layers[1:]) + (
             self.context.receptive_field if self.context else 0
         )

@@ -1,4 +1,4 @@
-"""Gradient descent for a `ConvNet`, made to converge in a few hundred steps."""
+"""Trains a `ConvNet` with Muon (Jordan et al. 2024), which converges in a few hundred steps."""
 
 from collections.abc import Callable, Sequence
 from copy import deepcopy
@@ -79,9 +79,9 @@ def train(
 
 
 def standardising(net: ConvNet, mean: Floats, whitening: Floats) -> ConvNet:
-    """The network that gives for `x` what `net` gives for `(x - mean) @ whitening`.
+    """Fold an input transform into a network: the result gives for `x` what `net` gave for its whitening.
 
-    Its first layer must not pad, as none from `ConvNet.new` does.
+    That is `(x - mean) @ whitening`. The first layer must not pad, as none from `ConvNet.new` does.
     """
     first = net.layers[0]
     weights = whitening @ first.weights
@@ -104,7 +104,7 @@ def _gradients(net: ConvNet, sample_batch: BatchSampler, rng: Generator) -> tupl
 
 
 def _orthogonalised(update: Floats) -> Floats:
-    """The iteration runs on the small Gram matrix, and is applied to the update once."""
+    """Newton–Schulz iteration, which runs on the small Gram matrix and is applied to the update once."""
     matrix = update.reshape(-1, update.shape[-1])
     gram = matrix.T @ matrix
     scale = np.linalg.norm(gram) + np.float32(1e-20)  # at least the largest eigenvalue

@@ -1,4 +1,4 @@
-"""Makes a confidence mean what it says: of detections at 0.8, about 8 in 10 are right."""
+"""Confidence calibration: of detections at 0.8, about 8 in 10 are right."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -10,7 +10,7 @@ from pydantic import Field
 from foveate.core.arrays import Floats
 from foveate.core.nn.activations import sigmoid
 
-EXTREME = 1e-5  # shares are kept this far from 0 and 1, where the logit is infinite
+EXTREME = 1e-5  # probabilities are kept this far from 0 and 1, where the logit is infinite
 PRIOR_WEIGHT = 2.0  # raising it needs more examples to move a calibration from where it starts
 ROUNDS = 500
 MIN_SLOPE = 0.05
@@ -20,9 +20,9 @@ Weight = Annotated[float, Field(ge=-100, le=100)]
 
 @dataclass(frozen=True)
 class Calibration:
-    """Platt scaling: a logistic regression on the classifier's share and on attention's salience.
+    """Platt scaling: a logistic regression on the classifier's probability and attention's salience.
 
-    `slope` weighs the share's logit, `share` its log, which unlike the logit ends at certainty, and
+    `slope` weighs the probability's logit, `share` its log, which unlike the logit ends at certainty, and
     `salience` the log of the salience.
     """
 
@@ -35,7 +35,7 @@ class Calibration:
         return sigmoid(_evidence(probabilities, salience) @ self._weights)
 
     def fitted(self, probabilities: Floats, salience: Floats, right: NDArray[np.bool_]) -> "Calibration":
-        """Moved toward the verdicts on held-out detections, by as much as their number warrants."""
+        """Fit to held-out detections, with a Gaussian prior around the present weights."""
         evidence, weights = _evidence(probabilities, salience), self._weights
         # A bound on the curvature in place of the curvature itself makes every step go downhill.
         inverse = np.linalg.inv(evidence.T @ evidence / 4 + PRIOR_WEIGHT * np.eye(len(weights)))

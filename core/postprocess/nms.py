@@ -1,4 +1,4 @@
-"""One box for each object: of detections that overlap, the strongest stays."""
+"""Non-maximum suppression, hard and soft."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -47,7 +47,7 @@ class Nms:
         return cls(float(np.clip(iou, cls.iou, MAX_IOU)), float(np.clip(inside, cls.inside, 1)))
 
     def keep(self, xyxy: Boxes, strength: Floats, label_ids: Indices | None = None) -> Indices:
-        """Strongest first."""
+        """Greedy NMS: the indices of the boxes that stay, strongest first."""
         order = np.argsort(-strength, kind="stable")
         alive = np.ones(len(order), bool)
         labels = order if label_ids is None else label_ids[order]
@@ -57,7 +57,7 @@ class Nms:
         return order[alive]
 
     def _clashes(self, xyxy: Boxes, label_ids: Indices) -> Iterator[tuple[int, int]]:
-        """A sweep from left to right, so that a crowded image does not compare every box with every other."""
+        """The pairs that are one object, by a sweep from the left, so that not all pairs are compared."""
         by_left = np.argsort(xyxy[:, 0])
         swept, labels = xyxy[by_left], label_ids[by_left]
         for start in range(0, len(swept), BLOCK):
@@ -72,7 +72,7 @@ class Nms:
 
 
 def soft_nms(xyxy: Boxes, scores: Floats) -> Floats:
-    """Lower each box's score for every stronger box that it overlaps (Gaussian soft-NMS, Bodla et al. 2017)."""
+    """Lower each score for every stronger box that overlaps it (Gaussian soft-NMS, Bodla et al. 2017)."""
     scores, waiting = scores.copy(), np.ones(len(xyxy), bool)
     for _ in range(len(xyxy)):
         best = int(np.where(waiting, scores, -1).argmax())

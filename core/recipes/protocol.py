@@ -26,4 +26,4 @@ class Recipe(Protocol):
         start: Detector | None = None,
         features: FeatureCache | None = None,
     ) -> Detector:
-        """`start` is this recipe's result on most of the same examples, perhaps with other labels."""
+        """Train a detector. `start` is this recipe's result on most of the same examples, if there is one."""

@@ -67,7 +67,7 @@ class Encoder:
         return sum(self.descriptor.dimensions)
 
     def decode_scale(self, width: int, height: int) -> float:
-        """The share of an image's resolution that `describe` needs; a query for a region needs all of it."""
+        """The fraction of an image's resolution that `describe` needs; a region's query needs all."""
         return min(1, DETAIL_SIDE / min(width, height))
 
     def describe(self, picture: Picture) -> Description:

@@ -19,11 +19,11 @@ SIDE, OBJECT_SIDE = 128, 64
 NODE_STEP = 4
 PLANS = (Plan("edge", 6, 256, 128), Plan("colour", 4, 128, 96))
 NETWORK_WEIGHTS = (2.5, 1.0)  # beside the joint histogram, with 1; edge beliefs vary least between images
-RIVAL_FRACTION = 0.7  # a centre is believed in only as far as it tops this share of the node's best match
+RIVAL_FRACTION = 0.7  # a centre is believed in only as far as it tops this fraction of the node's best match
 FAINT_MATCH = 0.3  # a node whose best match is weaker counts for less
 POWER = 0.3  # flattens the histograms, so that a large plain area does not drown the rest
 DIMENSIONS = 256
-OWN_POWER = 4  # raising it ignores more of what an object shares with its ground
+OWN_POWER = 4  # raising it ignores more of what an object shares with its background
 OBJECT_WEIGHT = 0.8
 
 # The joint histogram's bins: Lab as OpenCV scales it, finer near grey, and the grey-level difference.

@@ -1,4 +1,4 @@
-"""Which windows of an image are indexed beside the whole, so that one object in clutter can be found."""
+"""Region proposals that are indexed beside the whole image, so that one object in clutter can be found."""
 
 import numpy as np
 

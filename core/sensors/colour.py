@@ -28,7 +28,7 @@ class ColourPatches:
 
 @dataclass(frozen=True)
 class Rsccm:
-    """Six reduced-size colour co-occurrence matrices of a field, each of 8×8 shares.
+    """Six reduced-size colour co-occurrence matrices of a field, each of 8×8 frequencies.
 
     A matrix pairs one component of each pixel with another component of each of its eight neighbours
     inside the field. Each component's range over sRGB is cut into eight equal levels.

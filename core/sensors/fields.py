@@ -37,7 +37,7 @@ def flatten(fields: Planes) -> Floats:
 
 
 def histogram(codes: Planes, bins: int) -> Floats:
-    """The share of each code in each field: `(..., height, width)` to `(..., bins)`."""
+    """The fraction of each code in each field: `(..., height, width)` to `(..., bins)`."""
     rows = codes.reshape(-1, codes.shape[-2] * codes.shape[-1])
     counts = np.bincount((rows + bins * np.arange(len(rows))[:, None]).ravel(), minlength=bins * len(rows))
     return (counts.astype(np.float32) / np.float32(rows.shape[1])).reshape(*codes.shape[:-2], bins)

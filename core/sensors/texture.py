@@ -28,7 +28,7 @@ class GreyPatches:
 
 @dataclass(frozen=True)
 class Glc:
-    """The grey-level co-occurrence matrix of a field: the share of each (level, level to its right)."""
+    """The grey-level co-occurrence matrix of a field: the fraction of each (level, level to its right)."""
 
     kind: Literal["glc"] = "glc"
 

@@ -1,4 +1,4 @@
-"""Backgrounds for composed scenes. Real rooms have edges and textures, so half of these do too."""
+"""Backgrounds for copy-paste. Real rooms have edges and textures, so half of these do too."""
 
 from collections.abc import Sequence
 from functools import cache, partial
@@ -88,7 +88,7 @@ def photo(photos: Sequence[Pixels], side: int, rng: Generator, closer: float = 1
 
 
 def dead_leaves(photos: Sequence[Pixels], side: int, rng: Generator) -> Pixels:
-    """Panels, bars and discs that hide each other, each plain or cut from a photo."""
+    """The dead-leaves model: panels, bars and discs that hide each other, each plain or cut from a photo."""
     sheets = [photo(photos, side, rng) for _ in range(3)]
     image, lean = sheets[0].copy(), rng.normal(0, 8)
     for extent in np.sort(side * np.exp(rng.uniform(-3.5, 0, rng.integers(5, 50))))[::-1]:
@@ -119,6 +119,6 @@ def fill(mask: Pixels, shape: tuple[Sequence[float], Sequence[float], float], *,
 
 
 def muted(image: Pixels, rng: Generator) -> Pixels:
-    """A third of the time, with less colour."""
+    """Desaturate an image, a third of the time."""
     saturation = min(1, rng.uniform(0, 3))
     return np.asarray(cv2.transform(image, np.eye(3) * saturation + (1 - saturation) / 3), np.uint8)

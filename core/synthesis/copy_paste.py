@@ -1,4 +1,4 @@
-"""Pastes cut-outs on a background, at random places and in random views."""
+"""Copy-paste augmentation (Dwibedi et al. 2017): cut-outs on a background, at random places and poses."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from foveate.core.synthesis.augmentation import relit
 from foveate.core.synthesis.sprites import Sprite
 
 TURN_DEGREES, STRETCH = 14, 0.07  # standard deviations
-TURNED, STICKING_OUT, OVERLAPPING, PACKED = 0.7, 0.15, 0.3, 0.8  # shares of the objects
+TURNED, STICKING_OUT, OVERLAPPING, PACKED = 0.7, 0.15, 0.3, 0.8  # fractions of the objects
 MAX_OUT, MAX_OVERLAP = 0.25, 0.2
 MAX_GAP = 0.1  # of an object's size, to the one that it is packed beside
 PLACEMENT_TRIES = 24
@@ -30,7 +30,7 @@ Place = tuple[int, int, int, int]
 
 @dataclass(frozen=True, eq=False)
 class Composite:
-    """The sprites that found room, and their boxes, which may stick out of the image."""
+    """A pasted image, with the sprites that found room and their boxes, which may stick out of it."""
 
     rgb: Pixels
     instances: InstanceMap
@@ -46,7 +46,7 @@ def compose(
     *,
     crowd: bool = False,
 ) -> Composite:
-    """Each object comes with its longer side. The square `ground` is used in one of six orientations.
+    """Paste objects, each with its longer side, on the square `background` in one of six orientations.
 
     Only a `crowd` is packed in rows. Among other objects, that teaches attention to split thin ones in two.
     """
@@ -81,6 +81,7 @@ def shelve(background: Pixels, sprites: Sequence[Sprite], views: Sequence[Pixels
 
 
 def any_view(sprite: Sprite, side: float, mirror: bool, rng: Generator) -> Pixels:
+    """The sprite under a random rotation, stretch, mirroring and light."""
     turn = rng.normal(0, TURN_DEGREES * sprite.variety) if rng.random() < TURNED else 0
     return relit(
         sprite.view(

@@ -1,4 +1,4 @@
-"""Objects of no label. Without them, a model with few labels would claim anything that stands out."""
+"""Distractors: objects of no label, without which a model of few labels claims anything that stands out."""
 
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -27,9 +27,9 @@ MIN_AREA = 0.03  # of the square
 
 
 def distractors(rng: Generator, *, held_out: bool = False) -> Iterator[Sprite]:
-    """Endless things, most of them drawings under the skin of a photo, and the rest `shapes`.
+    """Endless sprites: mostly clip art that is textured with a photo, and otherwise random `shapes`.
 
-    Some drawings are `held_out` of every training, to examine it with, and get skins that it never saw.
+    Some drawings are `held_out` of every training, for validation, and get textures that it never saw.
     """
     photos = clutter.held_out_photos() if held_out else clutter.bundled_photos()
     others, drawings = shapes(rng, photos), _drawings()[:HELD_OUT] if held_out else _drawings()[HELD_OUT:]
@@ -65,7 +65,7 @@ def _drawings() -> list[Pixels]:
 
 
 def _assembled(rng: Generator) -> Pixels:
-    """Like something made: a few ovals and bars, mostly square to each other."""
+    """The mask of a few ovals and bars, mostly at right angles, like a made thing."""
     mask, lean = np.zeros((SIDE, SIDE), np.uint8), rng.normal(0, 20)
     for _ in range(rng.integers(1, MAX_PARTS + 1)):
         length = SIDE * rng.uniform(0.4, 0.75)
@@ -76,7 +76,7 @@ def _assembled(rng: Generator) -> Pixels:
 
 
 def _grown(rng: Generator) -> Pixels:
-    """Like something alive: the largest island in a rough landscape."""
+    """The mask of the largest blob in thresholded smooth noise, like a living thing."""
     grain = int(rng.integers(4, 11))
     heights = cv2.resize(
         rng.standard_normal((grain, grain), np.float32), (SIDE, SIDE), interpolation=cv2.INTER_CUBIC

@@ -87,7 +87,7 @@ def trimmed(rgba: Pixels) -> Pixels:
 
 
 def may_mirror(objects: Sequence[tuple[Pixels, int]], rng: Generator) -> bool:
-    """False if the mirror images of some label look like another label, as with arrows, `b` and `d`."""
+    """Whether mirroring keeps the labels true. It does not for arrows, or for `b` and `d`."""
     chosen = sampling.shuffled(objects, rng)[:MAX_COMPARED]
     labels = np.array([label for _, label in chosen])
     if len(set(labels)) < 2:

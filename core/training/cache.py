@@ -1,4 +1,4 @@
-"""What one training leaves for the next training of the same model. Losing it costs only time."""
+"""The checkpoints and features that one training leaves for the next. Losing them costs only time."""
 
 import tempfile
 from collections.abc import Sequence

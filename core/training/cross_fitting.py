@@ -1,4 +1,4 @@
-"""Fits a detector's calibration and threshold, and scores no answer with values that were fitted on it."""
+"""Cross-fitting of calibration and threshold, so that no prediction is scored by values fitted on it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,7 +18,7 @@ FOLDS = 5
 def calibrated(
     detector: Detector, examples: Sequence[Example], predictions: Sequence[Detections]
 ) -> Detector:
-    """With the calibration that fits its answers, and the threshold that is then best."""
+    """The detector with the calibration that fits these predictions, and the threshold that is then best."""
     if not (detector.calibration and predictions):
         return detector
     probabilities, salience, right = [], [], []

@@ -1,4 +1,4 @@
-"""One recipe on trial: trained without some examples, then calibrated and scored on those."""
+"""Cross-validates one recipe: trains it on each fold, then calibrates and scores it on what was held out."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -55,7 +55,7 @@ class TrainingSet:
         return folds
 
     def resumed(self, checkpoint: Checkpoint, fold: Fold) -> Fold | None:
-        """The fold less the held-out examples that an earlier attempt knows, or None if it is of no use."""
+        """The fold less the held-out examples that a checkpoint has seen, or None if that is of no use."""
         seen = set(checkpoint.seen)
         grouping = Grouping.of_sources(self.grouping.sources) if fold.leaks else self.grouping
         is_known = grouping.related(np.flatnonzero([example.id in seen for example in self.examples]))
@@ -74,7 +74,9 @@ class TrainingSet:
     def validate(
         self, detector: Detector, held: Indices, part: int, progress: Progress
     ) -> tuple[list[validation.ValidationScene], list[Detections]]:
-        """Questions on `held`, and the answers. Every recipe gets the same ones, so that scores compare."""
+        """Scenes of `held` and the raw predictions. Every recipe gets the same scenes, so that scores
+        compare.
+        """
         rng = np.random.default_rng([self.seed, part, 1])
         scenes = validation.scenes_for(self.chosen(held), self.grouping.groups[held], rng)
         images = [scene.example for scene in scenes]
@@ -88,7 +90,7 @@ class TrainingSet:
         detectors: Sequence[Detector],
         served: Detector,
     ) -> Evaluation:
-        """The scores of each answer under the calibration and threshold of its own one of `detectors`."""
+        """Score each scene under the calibration and threshold of its own one of `detectors`."""
         found = [detector.calibrated(raw) for detector, raw in zip(detectors, predictions, strict=True)]
         examples, thresholds = self.chosen(held), [detector.threshold for detector in detectors]
         scores = validation.score(

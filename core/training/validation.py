@@ -1,4 +1,4 @@
-"""Held-out examples as questions for a detector. Cut-outs are looked for in clutter, as in use."""
+"""Validation scenes, and scoring on them. Held-out cut-outs are pasted into clutter, as in use."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -18,7 +18,7 @@ from foveate.core.synthesis.distractors import distractors
 from foveate.core.synthesis.sprites import Sprite
 
 SIDE = 512
-# With fewer labels than this, strangers fill the scene: most things in the world are none of a user's labels.
+# With fewer labels than this, distractors fill the scene: most things have none of a user's labels.
 OBJECTS_PER_SCENE = 8
 MIN_SIZE, MAX_SIZE = 72, 192
 MIN_SCENES, MAX_SCENES = 24, 56
@@ -29,7 +29,7 @@ MAX_DECKS = MIN_SCENES - MIN_SCENES // EMPTY_EVERY  # so that every deck gets a 
 
 @dataclass(frozen=True, eq=False)
 class ValidationScene:
-    """Questions of different `group`s are independent. `cutouts` are what a composed scene's boxes show."""
+    """Scenes of different `group`s are independent. `cutouts` are what a composed scene's boxes show."""
 
     example: Example
     group: int
@@ -37,7 +37,7 @@ class ValidationScene:
 
 
 def scenes_for(held: Sequence[Example], groups: Indices, rng: Generator) -> list[ValidationScene]:
-    """A question for each photo or whole image, and scenes of the cut-outs. `groups` numbers `held`."""
+    """A scene for each photo or whole image, and composed ones for the cut-outs. `groups` numbers `held`."""
     scenes = []
     cutouts: dict[int, list[Example]] = defaultdict(list)
     for i in rng.permutation(len(held)):
@@ -56,7 +56,7 @@ def score(
     thresholds: float | Sequence[float],
     labels: tuple[str, ...],
 ) -> Evaluation:
-    """The evaluation, told in the user's own examples: pasting one many times does not make it many."""
+    """Evaluate, counting in the user's own examples: pasting one often does not make it many."""
     is_cutout = np.array([example.kind == "cutout" for example in held], bool)
     distinct = len(np.unique(groups[is_cutout])) + sum(len(e.labels) for e in held if e.kind != "cutout")
     repeats = max(sum(len(scene.example.labels) for scene in scenes) / max(distinct, 1), 1)
@@ -107,7 +107,7 @@ def _composed(group: int, hand: Sequence[Example], distractor_count: int, rng: G
 
 
 def _traced(mistake: Mistake, scene: ValidationScene) -> Mistake | None:
-    """A mistake in a composed scene as one about its cut-out. A false alarm there has no example to show."""
+    """Trace a mistake in a composed scene back to its cut-out. A false alarm there has no example to show."""
     if scene.cutouts is None:
         return mistake
     if mistake.actual is None:

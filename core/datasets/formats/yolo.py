@@ -1,4 +1,4 @@
-"""YOLO's text files: boxes, polygons and oriented boxes in shares of the image, with names kept apart."""
+"""YOLO's text files: boxes, polygons and oriented boxes in fractions of the image, with names kept apart."""
 
 import math
 import re

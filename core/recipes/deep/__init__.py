@@ -1,4 +1,4 @@
-"""The `deep` preset: box votes and a kernel classifier over DINOv2's patches, and DETR where it fits."""
+"""The `deep` recipe: an FCOS-style head and a kernel classifier over DINOv2, and DETR where it fits."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -34,7 +34,7 @@ CALIBRATION = Calibration(slope=0.3, share=0.7, salience=2.7, offset=2.3)
 
 @dataclass(frozen=True)
 class DeepRecipe:
-    """`effort` scales how much DINOv2 looks at, and with that the time that training takes."""
+    """`effort` scales how many cells DINOv2 computes, and with that the time that training takes."""
 
     effort: float = 1
     max_folds: ClassVar[int] = 2
@@ -104,6 +104,6 @@ def _crops(
 
 
 def _suppression(examples: Sequence[Example]) -> Nms:
-    """If the examples' boxes lie inside each other at all, attention's discount alone judges such boxes."""
+    """If the examples' boxes lie inside each other at all, attention's soft-NMS alone judges such boxes."""
     suppression = Nms.for_examples(examples)
     return replace(suppression, inside=1) if suppression.inside > Nms.inside else suppression

@@ -1,4 +1,4 @@
-"""What the classifier of `deep` learns from: belief vectors of the objects, and of the background."""
+"""Samples the classifier's training features for `deep`: belief vectors of objects and of background."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -46,7 +46,7 @@ class CachedTokens(NamedTuple):
 def of_crops(
     attention: PatchAttention, crops: Sequence[Crop], inputs: Sequence[Floats], labels: int, rng: Generator
 ) -> TrainingFeatures:
-    """If there are too many glimpses, those of the commonest labels are thinned out most."""
+    """Sample RoIs from the crops. If there are too many, the commonest labels are thinned out most."""
     kept = min(1, MAX_ROIS / sum(crop.weight * len(crop.xyxy) + BACKGROUNDS_PER_CROP for crop in crops))
     counts = np.bincount(np.concatenate([crop.label_ids for crop in crops]), minlength=labels)
     probabilities = np.append(
@@ -101,7 +101,7 @@ def of_wholes(
 
 
 def _background_boxes(crop: Crop, candidates: Boxes, rng: Generator) -> Boxes:
-    """Windows of background: those that attention is drawn to, then any."""
+    """Windows of background: the head's false positives first, then random ones."""
     size, count = np.array(crop.tokens.shape[1::-1]), (2 * BACKGROUNDS_PER_CROP, 2)
     anywhere = boxes.around(rng.uniform(0, size, count), rng.choice(BACKGROUND_LENGTHS, count))
     xyxy = boxes.clip(np.vstack([candidates, anywhere]), *size)

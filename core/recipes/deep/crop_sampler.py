@@ -1,4 +1,4 @@
-"""What DINOv2 makes of the views that `deep` learns from. That is most of the work, so each is noted."""
+"""Samples crops of the photos and runs DINOv2 on them. That is most of the work, so each is cached."""
 
 import math
 from collections import Counter
@@ -27,9 +27,9 @@ from foveate.core.synthesis.augmentation import Affine, Doubles
 from foveate.core.synthesis.sprites import may_mirror
 
 WIDE_FRACTION = 0.4  # of the cells spent on a photo
-CLUTTER_FRACTION = 0.2  # of the other views, so that unrelated images are known as background
+CLUTTER_FRACTION = 0.2  # of the other crops, so that unrelated images are known as background
 PHOTO_BACKGROUNDS = 0.6  # DINOv2 is not fooled by noise, but it is by things
-STALE_ZOOM = 1.4  # a noted view is made again if detection's resolution has changed by more
+STALE_ZOOM = 1.4  # a cached crop is made again if detection's resolution has changed by more
 MIN_SHOWN = 0.45  # an object cut by the frame counts as one if this much of its box is left
 MIN_LENGTH = 0.8  # cells
 MAX_STUDIED = 150
@@ -47,7 +47,7 @@ class CachedCrop(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Crop:
-    """Boxes are in cells. `ignored` ones are neither an object nor background. An object counts `weight`."""
+    """DINOv2's tokens of one crop, with its boxes and ignore regions in cells. An object counts `weight`."""
 
     tokens: Tokens
     xyxy: Boxes
@@ -65,7 +65,7 @@ class Crop:
 
 @dataclass(frozen=True, eq=False)
 class CropSampler:
-    """What all views of one training share. `own_backgrounds` are the photos without objects, by their ids."""
+    """What all crops of one training share. `own_backgrounds` are the photos without objects, by id."""
 
     labels: Sequence[str]
     levels: GridPyramid
@@ -118,13 +118,13 @@ class CropSampler:
     def _of_photo(
         self, photo: Example, rarities: list[float], quota: float, rng: Generator
     ) -> Iterator[Crop]:
-        """View 0 is wide, and the others are close. Noted ones are free, so they may pass the quota."""
+        """Crop 0 is wide, and the others are close. Cached ones are free, so they may pass the quota."""
         density, pixels = self.levels.finest(*photo.size), None
         label_ids = np.array([self.labels.index(label) for label in photo.labels], np.int64)
         wide_cells = min(density**2 * math.prod(photo.size), WIDE_SIDE**2)
         wide_chance = min(1, (WIDE_FRACTION if photo.labels else 1) * quota / wide_cells)
         left = quota - wide_chance * wide_cells
-        # The photo decides how its quota is rounded, so that a later training asks for the same views.
+        # The photo decides how its quota is rounded, so that a later training asks for the same crops.
         wide_draw, close_draw = np.random.default_rng(list(photo.id.encode())).random(2)
         cached = self.features.table(CachedCrop)
         for n in count(int(wide_draw > wide_chance)):
@@ -153,7 +153,7 @@ class CropSampler:
         return 1 / STALE_ZOOM < crop.density[0] / density < STALE_ZOOM and self.policy.allow(crop.matrix)
 
     def _close(self, photo: Example, rarities: list[float], rng: Generator) -> Affine | None:
-        """None stands for clutter in place of the photo."""
+        """A crop around one object, rare labels more often. None stands for clutter in place of the photo."""
         if rng.random() < CLUTTER_FRACTION:
             return None
         density = self.levels.finest(*photo.size)

@@ -1,4 +1,4 @@
-"""The views of boxed photos that `deep` learns from. Cells are costly, so most are close-ups."""
+"""Which crops of a boxed photo `deep` trains on. Cells are costly, so most are close-ups."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,11 +16,11 @@ from foveate.core.imaging import images
 from foveate.core.synthesis.augmentation import Affine, relit
 
 WIDE_SIDE = 36  # cells, as all sizes here
-CLOSE_SIDES = (14, 20, 26)  # few, so that views can be stacked
+CLOSE_SIDES = (14, 20, 26)  # few, so that crops can be stacked
 COARSE_SIDES = (7, 10, 14)
 MARGIN = 1.3
 ZOOM, TILT_DEGREES, STRETCH = 0.2, 5, 0.05  # standard deviations
-TURNED, RESIZED, COARSE = 0.6, 0.25, 0.15  # shares of the close views
+TURNED, RESIZED, COARSE = 0.6, 0.25, 0.15  # fractions of the close crops
 MAX_RESIZED = 3
 THUMBNAIL_SIDE, MAX_COMPARED = 12, 600
 TURN_TOLERANCE = 1.3
@@ -28,14 +28,14 @@ TURN_TOLERANCE = 1.3
 
 @dataclass(frozen=True)
 class AugmentationPolicy:
-    """What the examples say about the views in which their objects may be met."""
+    """Whether the objects may be mirrored and rotated, and their sizes in cells, as the examples show."""
 
     mirror: bool
     turn: bool
     sizes: Sequence[float]
 
     def allow(self, matrix: NDArray[np.float64]) -> bool:
-        """Whether a view with this `Affine.matrix` is mirrored or turned only if the objects may be."""
+        """Whether a crop with this `Affine.matrix` is mirrored or rotated only if the objects may be."""
         is_mirrored = np.linalg.det(matrix[:, :2]) < 0
         is_turned = matrix[1, 1] < abs(matrix[1, 0])
         return bool((self.mirror or not is_mirrored) and (self.turn or not is_turned))

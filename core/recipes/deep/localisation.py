@@ -1,4 +1,4 @@
-"""How `deep` learns to find: its sensor, its voting network, and whether DETR's boxes pay."""
+"""Trains the localisation of `deep`: its PCA sensor and its box head, and whether to use DETR's boxes."""
 
 import math
 from collections import defaultdict
@@ -29,7 +29,7 @@ BATCH_CELLS = 700
 CELLS_PER_STEP, MIN_STEPS = 330, 180  # about four rounds through the views; more learn them by heart
 RATE, DROPOUT = 0.05, 0.15
 SHUFFLED_CROPS = 0.15
-FURTHER_STEPS, FURTHER_RATE = 0.35, 0.5  # shares of the above, when going on from an earlier network
+FURTHER_STEPS, FURTHER_RATE = 0.35, 0.5  # fractions of the above, when going on from an earlier network
 
 TRIAL_PHOTOS = 12
 MIN_RECALL, MIN_RECALL_PER_LABEL = 0.55, 0.25
@@ -38,7 +38,7 @@ SECOND_THOUGHTS = 0.15  # an earlier choice stands unless recall is this far pas
 
 
 def sensor(crops: Sequence[Crop], rng: Generator) -> Dinov2Sensor:
-    """Half of the sample is from objects, so that their details are kept however small they are."""
+    """Fit the PCA. Half of its sample is from objects, so that their details are kept however small."""
     on_objects = np.concatenate([_targets(crop)[..., fcos.WEIGHT].ravel() for crop in crops], dtype=float)
     probabilities = on_objects / max(on_objects.sum(), 1e-9) + 1 / len(on_objects)
     rows = [crop.tokens.reshape(-1, dinov2.DEPTH) for crop in crops]
@@ -50,12 +50,12 @@ def sensor(crops: Sequence[Crop], rng: Generator) -> Dinov2Sensor:
 def train_box_head(
     crops: Sequence[Crop], inputs: Sequence[Floats], start: ConvNet | None, rng: Generator, progress: Progress
 ) -> ConvNet:
-    """`inputs` has what the network sees of each view."""
+    """Train the FCOS-style head on the crops, whose features are `inputs`, or fine-tune `start`."""
     targets = [_targets(crop) for crop in crops]
     objects = sum(len(crop.xyxy) for crop in crops)
     cells_per_object = sum(each[..., fcos.CENTRAL].sum() for each in targets) / max(objects, 1)
     alike = sampling.grouped(range(len(inputs)), lambda i: inputs[i].shape)
-    # A lesson is one large view or a few small ones, so large ones must start lessons more often.
+    # A batch is one large crop or a few small ones, so large ones must start batches more often.
     sizes = np.array([math.prod(each.shape[:2]) for each in inputs])
     counts = np.maximum(np.rint(BATCH_CELLS / sizes), 1).astype(int)
     probabilities = 1 / counts / (1 / counts).sum()
@@ -100,7 +100,7 @@ def proposals_help(
 
 
 def _trial_photos(examples: Sequence[Example]) -> list[Example]:
-    """The labels take turns. Photos go by their ids, so that a later training picks the same ones."""
+    """A class-balanced sample. Photos go by their ids, so that a later training picks the same ones."""
     showing = defaultdict(list)
     for photo in sorted((example for example in examples if example.kind == "photo"), key=lambda e: e.id):
         for label in set(photo.labels):

@@ -1,8 +1,4 @@
-"""Views for `deep` from cut-outs, which are pasted on clutter.
-
-A scene is cached with its cast, which includes its background if that is an example. It is used again
-whenever all of that cast are among the examples.
-"""
+"""Training crops for `deep` from cut-outs, by copy-paste. A cached one serves while all of its sources do."""
 
 import math
 from collections.abc import Sequence
@@ -36,11 +32,14 @@ SIDE, OBJECTS = 22, 8
 MEAN_CELLS = 380
 LENGTHS = (2.2, 8, 13)  # of an object: the least, the likeliest and the most
 SHELF_SHAPES = ((14, 3), (14, 4), (14, 5), (22, 4), (22, 5), (22, 6))  # the side, and the objects along it
-SHELVES, COARSE, WITH_A_GIANT, EMPTY = 0.15, 0.22, 0.08, 0.06  # shares of the scenes
+SHELVES, COARSE, WITH_A_GIANT, EMPTY = 0.15, 0.22, 0.08, 0.06  # fractions of the scenes
 SHELF_OBJECTS = 3  # as many as a whole shelf counts for
-DISTRACTORS_PER_LABEL = 0.4  # how often a stranger is pasted, beside 1 for each label
-OWN_BACKGROUNDS_PER_PHOTO, MAX_OWN_BACKGROUNDS = 0.04, 0.5  # shares of the scenes whose ground is an example
-MIN_KEPT, MAX_KEPT = 0.8, 2  # how far noted scenes may fall short of the number wanted, or pass it
+DISTRACTORS_PER_LABEL = 0.4  # how often a distractor is pasted, beside 1 for each label
+OWN_BACKGROUNDS_PER_PHOTO = (
+    0.04  # the fraction of the scenes on a photo of the user's, for each that they give
+)
+MAX_OWN_BACKGROUNDS = 0.5
+MIN_KEPT, MAX_KEPT = 0.8, 2  # how far cached scenes may fall short of the number wanted, or pass it
 
 
 class CachedScene(NamedTuple):
@@ -108,7 +107,7 @@ def _source(example: Example) -> str:
 
 
 def _scattered(sampler: CropSampler, sprites: Sequence[Sprite], own: str | None, rng: Generator) -> Composite:
-    # Not drawings as strangers: DINOv2 would see a label in a drawing of it.
+    # Not drawings as distractors: DINOv2 would see a label in a drawing of it.
     (side, lengths), distractors = _layout(rng), shapes(rng)
     is_distractor = rng.random(len(lengths)) < DISTRACTORS_PER_LABEL / (
         DISTRACTORS_PER_LABEL + len(sampler.labels)

@@ -1,4 +1,4 @@
-"""The `fast` preset: learned attention, whitened HTMs and a kernel classifier, taught on composed scenes."""
+"""The `fast` recipe: a pretrained localizer, whitened HTMs and a kernel classifier, on synthetic scenes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -43,7 +43,7 @@ ON_CUTOUTS = Schedule(proposal_steps=1000, refinement_steps=480, rate=0.01)
 ON_PHOTOS = Schedule(proposal_steps=450, refinement_steps=200, rate=0.02)
 ON_MORE_PHOTOS = Schedule(proposal_steps=150, refinement_steps=60, rate=0.008)
 SCENES, EMPTY_SCENES, DISTRACTOR_SCENES = 800, 160, 300
-# Fewer objects than these are learned in fewer scenes and steps. In photos the ground must be learned too.
+# Fewer objects than these are learned in fewer scenes and steps. Photos teach the background too.
 CUTOUTS, PHOTO_OBJECTS, MIN_SCHEDULE = 600, 60, 0.3
 VIEWS, MIN_VIEWS, MAX_VIEWS = 8, 1500, 30_000  # of each cut-out or whole image, and in all
 MAX_MINED_PHOTOS = 2000  # without objects; searching one takes milliseconds
@@ -54,13 +54,13 @@ THRESHOLD = 0.35
 
 @cache
 def pretrained_localizer() -> Localizer:
-    """The shipped finder. It has seen thousands of shapes, and finds most objects without a lesson."""
+    """The shipped class-agnostic localizer, which finds most objects with no further training."""
     return model_file.parse((files("foveate.models") / LOCALIZER_FILE).read_bytes(), Localizer)
 
 
 @dataclass(frozen=True)
 class FastRecipe:
-    """With `plans`, new HTMs and their finder are learned from the examples alone, without the primer."""
+    """With `plans`, new HTMs and heads are trained on the examples alone, with nothing pretrained."""
 
     plans: tuple[Plan, ...] | None = None
     max_folds: ClassVar[int] = 2
@@ -131,10 +131,10 @@ class FastRecipe:
         rng: Generator,
         progress: Progress,
     ) -> tuple[Localizer, list[Scene]]:
-        """A finder for the studio's objects, and the scenes that it had to learn from, if any.
+        """A localizer for the examples, and the scenes that it was fine-tuned on, if any.
 
-        A finder knows no labels, so most cut-outs need no new one, and lessons on a few objects would only
-        narrow it. In photos it must also learn which things are not objects, which a correction changes.
+        Most cut-outs need no fine-tuning, which on a few objects would only narrow it. In photos it must also
+        learn which things are not objects, which a correction changes.
         """
         before = _localizer_of(start)
         if not sampler.photo_fraction and (before or not self.plans):
@@ -142,7 +142,7 @@ class FastRecipe:
             new = [kind for kind in sampler.sprites if labels[kind[0].label_id] not in known]
             if not (missed := localisation.missed(kept, new, sampler.mirror, rng)):
                 return kept, []
-            # About half of the objects in its lessons are of those kinds.
+            # About half of the objects in its batches are of those kinds.
             more = missed * (len(sampler.sprites) // len(missed) - 1)
             sampler = replace(sampler, sprites=[*sampler.sprites, *more])
         scenes = sampler.scenes(round(SCENES * fraction), rng)

@@ -1,4 +1,4 @@
-"""What the classifier of `fast` learns from: the beliefs of windows as attention really finds them."""
+"""Samples the classifier's training features for `fast`, from windows as the localizer really finds them."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -37,7 +37,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, eq=False)
 class RoiSample:
-    """One window. `label_id` may be `NO_LABEL`; `source` is the id of the example that it is kept with."""
+    """One window's beliefs. `label_id` may be `NO_LABEL`; `source` is the id of the example that owns it."""
 
     beliefs: Floats
     label_id: int
@@ -92,7 +92,7 @@ class FeatureSampler:
     def of_negatives(
         self, empty: int, with_distractors: int, features: FeatureCache, rng: Generator, progress: Progress
     ) -> list[RoiSample]:
-        """What draws attention in so many scenes of clutter, and of strangers."""
+        """The false positives in so many scenes of clutter alone, and of clutter with distractors."""
         cached, key = self._table(features), Key.of(EVERY_EXAMPLE, empty, with_distractors)
         if key not in cached:
             scenes = self.sampler.negatives(empty, with_distractors, rng)
@@ -110,7 +110,7 @@ class FeatureSampler:
         rng: Generator,
         progress: Progress,
     ) -> list[RoiSample]:
-        """Each image as it is, and then as parts of it."""
+        """Each image that is labelled as a whole, and then random crops of it."""
 
         def sample(whole: Example, rng: Generator) -> Iterator[RoiSample]:
             rgb = whole.picture(lambda *size: WHOLE_SIDE / min(size)).rgb
@@ -128,7 +128,9 @@ class FeatureSampler:
         return _gathered(sample, wholes, rng, progress)
 
     def _on_black(self, sprites: Sequence[Sprite], rng: Generator) -> Iterator[RoiSample]:
-        """As a transparent file decodes. No other ground makes outlines so strong, or hides dark parts."""
+        """Sprites on black, as a transparent file decodes. Outlines are strongest there, and dark parts
+        vanish.
+        """
         slot, mirror = 2 * TYPICAL_SIZE, self.sampler.mirror
         views = [copy_paste.any_view(s, TYPICAL_SIZE * rng.uniform(0.8, 1.3), mirror, rng) for s in sprites]
         shelf = copy_paste.shelve(np.zeros((len(views) * slot, slot, 3), np.uint8), sprites, views, 1)
@@ -136,7 +138,7 @@ class FeatureSampler:
         return (RoiSample(row, s.label_id, s.source) for row, s in zip(beliefs, sprites, strict=True))
 
     def _in_scene(self, scene: Scene, rng: Generator) -> Iterator[RoiSample]:
-        """Attention's best window on each object, or a likely one if it has none, and its worst errors."""
+        """The best proposal on each object, or else a jittered box, and the most salient false positives."""
         proposed = self.attention.windows_at_one_level(scene.rgb)
         overlaps = boxes.iou(proposed.xyxy, scene.xyxy)
         objects = rng.permutation(len(scene.xyxy))[:MAX_OBJECTS]

@@ -1,4 +1,4 @@
-"""Teaches the two networks of `fast` that find objects without naming them: the glance and the fixation."""
+"""Trains the class-agnostic localizer of `fast`: its proposal head and its refinement head."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -47,7 +47,7 @@ class Localizer:
 
     @classmethod
     def untrained(cls, plans: Sequence[Plan], scenes: Sequence[Scene], rng: Generator) -> "Localizer":
-        """New HTMs, and networks that know nothing yet."""
+        """New HTMs, learned from the scenes, under freshly initialised heads."""
         full = [scene.rgb for scene in scenes if len(scene.rgb) == SCENE_SIDE]
         networks = whitened.learn(plans, np.array(full[:CODEBOOK_SCENES]), rng)
         depth = whitened.depth(networks)
@@ -70,7 +70,7 @@ class Localizer:
 
 @dataclass(frozen=True)
 class Schedule:
-    """Steps of descent for each network, and their rate."""
+    """The optimiser's steps for each head, and its learning rate."""
 
     proposal_steps: int
     refinement_steps: int
@@ -83,7 +83,7 @@ class Schedule:
 
 
 def missed(localizer: Localizer, kinds: Sequence[Kind], mirror: bool, rng: Generator) -> list[Kind]:
-    """The kinds of cut-outs that it fails to box even on a plain ground, such as those of loose pieces."""
+    """The classes of cut-outs that it fails to box even on a plain background, such as loose letters."""
     attention, memory, room = localizer.attention(), localizer.memory(), 2 * TYPICAL_SIZE
 
     def is_boxed(sprite: Sprite, rng: Generator) -> bool:

@@ -1,4 +1,4 @@
-"""Boxed photos as training scenes: parts of them, zoomed, slightly turned and relit."""
+"""Augments boxed photos into training scenes: random crops, zoomed, slightly rotated and relit."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -22,7 +22,7 @@ from foveate.core.synthesis.augmentation import Affine, relit
 PIXELS_KEPT = 300_000_000
 HEADROOM = 1.3  # resolution kept beyond the finest level's, for zooming in
 TURN_DEGREES, ZOOM = 4, 0.15  # standard deviations. A box does not say where a much turned object ends.
-ON_AN_OBJECT, AT_ANY_SIZE = 0.8, 0.3  # shares of the scenes
+ON_AN_OBJECT, AT_ANY_SIZE = 0.8, 0.3  # fractions of the scenes
 
 
 class PhotoAugmenter:
@@ -74,7 +74,7 @@ class PhotoAugmenter:
         ).in_range()
 
     def _placement(self, photo: Example, side: int, rng: Generator) -> tuple[Boxes, float]:
-        """The point of the photo at the scene's middle, and the scale: mostly the one that detection uses."""
+        """The point of the photo at the scene's centre, and the scale: mostly the one that detection uses."""
         scale = self._pyramid.scales(*photo.size)[0] * np.exp(rng.normal(0, ZOOM))
         middle = rng.uniform(0, 1, 2) * photo.size
         if photo.labels and rng.random() < ON_AN_OBJECT:

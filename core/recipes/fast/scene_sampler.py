@@ -1,4 +1,4 @@
-"""Makes endless training scenes from a few examples, whether cut-outs, boxed photos or both."""
+"""Samples endless training scenes from a few examples, whether cut-outs, boxed photos or both."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -69,7 +69,7 @@ class SceneSampler:
 
     @property
     def photo_fraction(self) -> float:
-        """The share of scenes that are parts of photos."""
+        """The fraction of scenes that are crops of photos."""
         if not any(photo.labels for photo in self.augmenter.photos):
             return 0
         return 0.5 if self.sprites else 1 - CLUTTER_FRACTION
@@ -83,7 +83,7 @@ class SceneSampler:
         return self.pasted(self._any_sprites(rng), rng, side)
 
     def negatives(self, empty: int, with_distractors: int, rng: Generator) -> list[Scene]:
-        """Clutter alone, half of it as the top of a pyramid sees it, and clutter with strangers."""
+        """Clutter alone, half of it as the top of a pyramid sees it, and clutter with distractors."""
         sides = (SCENE_SIDE, SCENE_SIDE // STEP) * (empty // 2)
         cast = cycle(islice(distractors(rng), DISTRACTORS))
         return [self.pasted(iter(()), rng, side) for side in sides] + [

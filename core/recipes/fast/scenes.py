@@ -20,13 +20,13 @@ MIN_SHOWN = 0.6  # an object cut by the frame counts as one if this much of its 
 # Sizes this far out of a level's range are still taught as objects, and this far as neither. What is too
 # small must soon be background, or each coarser level would point again at the finer one's objects.
 KEPT, IGNORED_ABOVE, IGNORED_BELOW = 1.15, 1.5, 1.25
-CROWDS, GIANTS, SPECKLED = 0.12, 0.08, 0.1  # shares of the pasted scenes
+CROWDS, GIANTS, SPECKLED = 0.12, 0.08, 0.1  # fractions of the pasted scenes
 MAX_PER_CROWD, MAX_SPECKS = 24, 16
 
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """`sources` has the id of each object's example. `ignored` boxes are neither an object nor background."""
+    """`sources` has the id of each object's example. `ignored` boxes are neither object nor background."""
 
     rgb: Pixels
     instances: InstanceMap
@@ -36,9 +36,9 @@ class Scene:
     ignored: Boxes
 
     def in_range(self) -> "Scene":
-        """With only the objects that this level should find.
+        """Keep only the objects that this pyramid level should find, as FCOS assigns sizes to levels.
 
-        Those cut off or nearly in range become vague. The rest are background here, for another level.
+        Those cut off or nearly in range become ignore regions. The rest are background here.
         """
         inside = boxes.clip(self.xyxy, *self.instances.shape)
         sizes = boxes.extents(self.xyxy).max(1)
@@ -56,7 +56,7 @@ class Scene:
         )
 
     def is_ignored(self, xyxy: Boxes) -> NDArray[np.bool_]:
-        """Which boxes lie mostly on something vague, and so teach nothing."""
+        """Which boxes lie mostly in an ignore region, and so teach nothing."""
         return np.asarray(boxes.intersections(xyxy, self.ignored).max(1, initial=0) > boxes.areas(xyxy) / 2)
 
     def mirrored(self) -> "Scene":
