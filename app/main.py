@@ -33,11 +33,16 @@ from foveate.app.api.shedding import Shedding
 from foveate.app.services.installation import Installation
 from foveate.app.settings import Settings
 
+RESOURCES = detection, deepstack, collections, examples, models, jobs, pictures, status
+# The first checks its options itself, for speed. The others' callers send options of their own.
+LENIENT = detection, deepstack, status
+
 
 def create_app(settings: Settings) -> FastAPI:
     installation = Installation(settings)
     installation.registry.load_pretrained()
     context = Context.of(installation)
+    routes = [route for resource in RESOURCES for route in resource.router.routes]
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -72,17 +77,15 @@ def create_app(settings: Settings) -> FastAPI:
             *([Middleware(PublicLocations, settings.public_url)] if settings.public_url else []),
             Middleware(KnownCallers, settings=settings),
             *([cors] if settings.allowed_origins else []),
-            Middleware(Keys, settings=settings, links=context.links),
-            Middleware(Shedding, pool=context.pool),
+            Middleware(Keys, settings=settings, links=context.links, routes=routes),
+            Middleware(Shedding, pool=context.pool, routes=routes),
             Middleware(BoundedBodies, settings=settings),
         ],
     )
     app.state.context = context
-    # The first reads its options itself, for speed. The others' callers send options of their own.
-    for resource in (detection, deepstack, status):
-        app.include_router(resource.router)
-    for resource in (collections, examples, models, jobs, pictures):
-        app.include_router(resource.router, dependencies=[Depends(refuse_unknown_options)])
+    for resource in RESOURCES:
+        strict = [] if resource in LENIENT else [Depends(refuse_unknown_options)]
+        app.include_router(resource.router, dependencies=strict)
     openapi.document(app)
     page.mount(app)
     return app

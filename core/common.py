@@ -114,5 +114,5 @@ class QueryClassifier:
     dimensions: ClassVar[int] = len(detr.CLASSES)
     labels: ClassVar[int] = len(detr.CLASSES)
 
-    def predict(self, beliefs: Floats, salience: Floats) -> Floats:
+    def predict(self, beliefs: Floats) -> Floats:
         return beliefs

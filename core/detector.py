@@ -111,7 +111,7 @@ class Detector:
         parts = []
         for refined, beliefs in extract(self.memory, image, windows):
             # An uploaded file's weights are finite, but may be large enough to overflow.
-            scores = np.fmax(classifier.predict(beliefs, refined.confidence), 0)
+            scores = np.fmax(classifier.predict(beliefs), 0)
             parts.append(replace(refined, label_ids=scores.argmax(1), scores=scores, features=None))
         return Detections.joined(parts)
 

@@ -34,5 +34,5 @@ class Memory(Protocol):
 
 
 class Classifier(Protocol):
-    def predict(self, beliefs: Floats, salience: Floats) -> Floats:
+    def predict(self, beliefs: Floats) -> Floats:
         """The probability of each label in each window, `(n, labels)`. What is left of 1 is background."""

@@ -4,12 +4,15 @@ import hashlib
 import hmac
 import ipaddress
 import re
+from collections.abc import Sequence
 from typing import Literal
 from urllib.parse import urlsplit
 
 from pydantic import SecretStr
+from starlette.routing import BaseRoute
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from foveate.app.api import traits
 from foveate.app.api.errors import DEEPSTACK, refusal
 from foveate.app.api.links import Links
 from foveate.app.settings import Settings
@@ -18,12 +21,6 @@ Role = Literal["write", "read"]
 
 LOOPBACK_NAMES = {"localhost", "127.0.0.1", "[::1]"}
 GUARDED = ("/v1", "/metrics")
-READING = re.compile(
-    r"POST /v1/(detect|detect/batch|classify|attention|preview|vision/.*|collections/[^/]+/search)"
-    r"|(GET|HEAD) /(metrics|v1/(models|models/[^/]+|collections|collections/.*|pictures/[^/]+))",
-    re.DOTALL,
-)
-"""All that the read key may do. A new route is closed to it until it is listed here."""
 
 NO_KEY = "This server needs a key. Send it as `Authorization: Bearer KEY`."
 CHALLENGE = {"WWW-Authenticate": "Bearer"}
@@ -82,8 +79,8 @@ class KnownCallers:
 
 
 class Keys:
-    def __init__(self, app: ASGIApp, settings: Settings, links: Links) -> None:
-        self._app, self._settings, self._links = app, settings, links
+    def __init__(self, app: ASGIApp, settings: Settings, links: Links, routes: Sequence[BaseRoute]) -> None:
+        self._app, self._settings, self._links, self._routes = app, settings, links, routes
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or not self._settings.api_key or not scope["path"].startswith(GUARDED):
@@ -91,7 +88,7 @@ class Keys:
         scheme, _, key = (header(scope, b"authorization") or "").partition(" ")
         role = role_of(self._settings, key.strip().encode("latin-1")) if scheme.lower() == "bearer" else None
         path = scope["path"]
-        if role == "read" and not READING.fullmatch(f"{scope['method']} {path}"):
+        if role == "read" and not traits.reads.holds_for(scope, self._routes):
             reply: ASGIApp = refusal(scope, 403, "The read key may only detect and search. Use the API key.")
         elif role or (
             scope["method"] == "GET" and self._links.allows(path, scope["query_string"].decode("latin-1"))

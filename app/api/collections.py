@@ -8,7 +8,7 @@ from pydantic import ConfigDict, WithJsonSchema
 from starlette.concurrency import run_in_threadpool
 from starlette.convertors import PathConvertor, register_url_convertor
 
-from foveate.app.api import openapi, uploads
+from foveate.app.api import openapi, traits, uploads
 from foveate.app.api.context import link, on_core, services, size_class
 from foveate.app.api.downloads import with_weights
 from foveate.app.api.parameters import CollectionName, accepted, with_fields
@@ -45,6 +45,8 @@ class NewImage(Options):
 
 
 @router.post("/{name}/search", openapi_extra=openapi.upload("image", required=False))
+@traits.reads
+@traits.hot
 async def search(
     request: Request, name: CollectionName, query: Annotated[SearchQuery, Query()]
 ) -> SearchResult:
@@ -58,6 +60,7 @@ async def search(
 
 
 @router.get("")
+@traits.reads
 def list_collections(request: Request) -> CollectionList:
     return services(request).collections.all()
 
@@ -77,6 +80,7 @@ async def put_collection(
 
 
 @router.get("/{name}")
+@traits.reads
 def get_collection(request: Request, name: CollectionName) -> CollectionInfo:
     return services(request).collections.get(name)
 
@@ -104,6 +108,7 @@ def relabel(request: Request, response: Response, name: CollectionName) -> Job:
 
 
 @router.get("/{name}/images")
+@traits.reads
 def list_images(request: Request, name: CollectionName, query: Annotated[ImageQuery, Query()]) -> ImagePage:
     """In the order of their ids."""
     return services(request).search.page(name, query, link(request))
@@ -132,6 +137,7 @@ async def put_image(
 
 
 @router.get("/{name}/images/{id:text}")
+@traits.reads
 def get_image(request: Request, name: CollectionName, id: str) -> ImageInfo:
     return services(request).search.image(name, id, link(request))
 

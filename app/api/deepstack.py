@@ -8,7 +8,7 @@ from pydantic import ConfigDict
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
-from foveate.app.api import openapi, uploads
+from foveate.app.api import openapi, traits, uploads
 from foveate.app.api.access import CHALLENGE, role_of
 from foveate.app.api.context import find_model, services
 from foveate.app.api.detection import ModelQuery, look
@@ -53,12 +53,15 @@ class ModelNames(Reply):
 
 
 @router.post("/detection", openapi_extra=FORM)
+@traits.reads
+@traits.hot
 async def deepstack_detection(request: Request, query: Annotated[DetectionQuery, Query()]) -> Predictions:
     """Detect COCO's classes, unless the query or the server names another `model`."""
     return await _predict(request, query.model or services(request).registry.photo_default, query)
 
 
 @router.post("/custom/list")
+@traits.reads
 async def deepstack_models(request: Request) -> ModelNames:
     """The models that can detect."""
     if request.scope.get("needs_form_key"):
@@ -69,6 +72,8 @@ async def deepstack_models(request: Request) -> ModelNames:
 
 
 @router.post("/custom/{name}", openapi_extra=FORM)
+@traits.reads
+@traits.hot
 async def deepstack_custom(
     request: Request, name: Annotated[Reference, Path()], query: Annotated[CustomQuery, Query()]
 ) -> Predictions:

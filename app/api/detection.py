@@ -7,7 +7,7 @@ from typing import Annotated, Literal, TypeVar
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel
 
-from foveate.app.api import openapi, uploads
+from foveate.app.api import openapi, traits, uploads
 from foveate.app.api.context import find_model, on_core, pool, services, size_class
 from foveate.app.api.downloads import with_weights
 from foveate.app.api.errors import as_problem
@@ -84,6 +84,8 @@ def as_json(reply: BaseModel, served: Served) -> Response:
     responses=openapi.also("text/csv", "image/jpeg"),
     openapi_extra=openapi.upload("image") | openapi.query(DetectQuery),
 )
+@traits.reads
+@traits.hot
 async def detect(request: Request) -> Response:
     """The objects in an image, with their labels and boxes."""
     query = query_of(request, DetectQuery)
@@ -115,6 +117,8 @@ async def _drawn(request: Request, served: Served, image: bytes, options: Detect
 
 
 @router.post("/detect/batch", response_model=BatchResult, openapi_extra=openapi.upload("image", many=True))
+@traits.reads
+@traits.hot
 async def detect_batch(request: Request, query: Annotated[BatchQuery, Query()]) -> Response:
     """A result or an error for each `image` part, in order, all from one version of the model."""
     installation, parts = services(request), await uploads.images(request)
@@ -137,6 +141,8 @@ async def detect_batch(request: Request, query: Annotated[BatchQuery, Query()]) 
 
 
 @router.post("/classify", openapi_extra=openapi.upload("image"))
+@traits.reads
+@traits.hot
 async def classify(request: Request, query: Annotated[ModelQuery, Query()]) -> ClassifyResult:
     """The whole image as one window: how well each label fits it."""
     image = await uploads.image(request)
@@ -150,6 +156,8 @@ async def classify(request: Request, query: Annotated[ModelQuery, Query()]) -> C
     responses=openapi.also("image/png"),
     openapi_extra=openapi.upload("image"),
 )
+@traits.reads
+@traits.hot
 async def attention(request: Request, query: Annotated[AttentionQuery, Query()]) -> Response:
     """Where the model looks, before it names anything."""
     image = await uploads.image(request)

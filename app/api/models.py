@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Body, Path, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from foveate.app.api import openapi, uploads
+from foveate.app.api import openapi, traits, uploads
 from foveate.app.api.context import on_core, services
 from foveate.app.api.parameters import (
     ModelName,
@@ -26,12 +26,14 @@ router = APIRouter(prefix="/v1/models", tags=["Models"])
 
 
 @router.get("")
+@traits.reads
 def list_models(request: Request, page: Annotated[Page, Query()]) -> ModelList:
     """In the order of their names."""
     return services(request).models.all(page)
 
 
 @router.get("/{name}")
+@traits.reads
 def get_model(request: Request, name: ModelName) -> ModelInfo:
     """Its labels, versions and evaluation."""
     info = services(request).models.get(name)

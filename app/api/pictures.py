@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from foveate.app.api import openapi, uploads
+from foveate.app.api import openapi, traits, uploads
 from foveate.app.api.context import on_core, services, size_class
 from foveate.app.services import pictures
 from foveate.core.imaging import images
@@ -20,6 +20,7 @@ router = APIRouter(prefix="/v1", tags=["Pictures"])
 
 
 @router.get(f"/{pictures.KIND}/{{key}}", response_class=Response, responses=openapi.also("image/*"))
+@traits.reads
 async def get_picture(
     request: Request,
     key: Annotated[str, Path(pattern="^[0-9a-f]{32}$")],
@@ -46,6 +47,7 @@ async def get_picture(
     responses=openapi.also("image/jpeg", "image/png"),
     openapi_extra=openapi.upload("image"),
 )
+@traits.reads
 async def preview(request: Request, side: Annotated[int, SIDE] = pictures.VIEW_SIDE) -> Response:
     """Any image as Foveate sees it, in a format that browsers show. Nothing is stored.
 

@@ -1,36 +1,34 @@
 """Refusing detections that have no room, at so little cost that an overload leaves the cores to the rest."""
 
 import asyncio
-import re
 import time
+from collections.abc import Sequence
 
+from starlette.routing import BaseRoute
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from foveate.app.api import traits
 from foveate.app.api.errors import DEEPSTACK, RETRY_AFTER, refusal
 from foveate.app.api.pool import Busy, Pool
 
 SHED = "shed"
 """Marks the scope of a request that was refused here."""
 
-# The routes that callers drive at full speed. The pool itself refuses any other, at four times the cost.
-HOT = re.compile(
-    r"/v1/(detect(/batch)?|classify|attention|vision/(detection|custom/(?!list$).+)|collections/.+/search)"
-)
 RETRY_SECONDS = float(RETRY_AFTER["Retry-After"])
 
 
 class Shedding:
     """A connection that asks again without waiting is made to wait, or its refusals would fill the cores."""
 
-    def __init__(self, app: ASGIApp, pool: Pool) -> None:
-        self._app, self._pool = app, pool
+    def __init__(self, app: ASGIApp, pool: Pool, routes: Sequence[BaseRoute]) -> None:
+        self._app, self._pool, self._routes = app, pool, routes
         self._own, self._deepstack = (
             refusal({"path": path}, 503, str(Busy()), RETRY_AFTER) for path in ("/", DEEPSTACK)
         )
         self._due: dict[object, float] = {}  # when each refused connection may ask again, soonest first
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if self._pool.is_full and scope.get("method") == "POST" and HOT.fullmatch(scope["path"]):
+        if self._pool.is_full and scope.get("method") == "POST" and traits.hot.holds_for(scope, self._routes):
             if (early := self._due.pop(scope["client"], 0) - time.monotonic()) > 0:
                 await asyncio.sleep(early)
             if self._pool.is_full:

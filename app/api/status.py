@@ -6,6 +6,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from foveate.app.api import traits
 from foveate.app.api.context import context, services
 from foveate.app.jobs.heartbeat import count_workers
 from foveate.core.errors import Unavailable
@@ -38,6 +39,7 @@ def ready(request: Request) -> dict[str, str]:
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
+@traits.reads
 def metrics(request: Request) -> Response:
     """In Prometheus's format."""
     return Response(generate_latest(context(request).metrics.registry), media_type=CONTENT_TYPE_LATEST)

@@ -59,6 +59,8 @@ class ModelList(Reply):
     """The model of a request that names none."""
     photo_default: str = Field("common", examples=["common"])
     """The same for the web page and for DeepStack's plain route."""
+    presets: dict[str, str] = Field({each.value: each.description for each in Preset})
+    """Those that a training can ask for, each with a line on it."""
 
 
 class ModelChange(Options):

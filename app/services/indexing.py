@@ -147,11 +147,7 @@ class Indexing:
             except InvalidInput as error:
                 return Skipped(file=file, reason=str(error))
 
-        done: list[Entry | Skipped] = []
-        with parallel.pool() as each:
-            for outcome in each(prepare, names):
-                done.append(outcome)
-                progress(len(done) / len(names), "indexing")
+        done = parallel.map(prepare, names, progress, "indexing")
         entries = [outcome for outcome in done if isinstance(outcome, Entry)]
         skipped = [outcome for outcome in done if isinstance(outcome, Skipped)]
         return self.save(target, entries, skipped, receipt)
@@ -208,11 +204,8 @@ class Indexing:
             with self._store.reading() as connection:
                 batch = images.select().where(images.c.number.in_(numbers[start : start + BATCH]))
                 rows = connection.execute(batch).all()
-            found = []
-            with parallel.pool() as each:
-                for detections in each(look, rows):
-                    found.append(detections)
-                    progress((start + len(found)) / len(numbers), "detecting")
+            part = span(progress, start / len(numbers), (start + len(rows)) / len(numbers))
+            found = parallel.map(look, rows, part, "detecting")
             with self._store.writing() as connection:
                 find_collection(connection, name, keep=True)
                 self._store.database.lock(connection, [f"{collection.id} {row.id}" for row in rows])

@@ -80,8 +80,8 @@ class CoupledKnn:
     def dimensions(self) -> int:
         return sum(samples.dimensions for samples in self.samples)
 
-    def predict(self, beliefs: Floats, salience: Floats) -> Floats:
-        """Each label's fraction of the votes. There is no background class, so salience plays no part."""
+    def predict(self, beliefs: Floats) -> Floats:
+        """Each label's fraction of the votes. There is no background class."""
         fractions = np.empty((len(beliefs), self.labels), np.float32)
         cuts = np.cumsum([samples.dimensions for samples in self.samples])[:-1]
         for start in range(0, len(beliefs), BATCH):

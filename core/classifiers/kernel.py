@@ -53,7 +53,7 @@ class KernelClassifier:
     def labels(self) -> int:
         return int(self.weights.shape[1]) - 1
 
-    def predict(self, beliefs: Floats, salience: Floats) -> Floats:
+    def predict(self, beliefs: Floats) -> Floats:
         scores = [self._scores(beliefs[i : i + BLOCK])[0] for i in range(0, len(beliefs), BLOCK)]
         logits = np.concatenate(scores or [self.weights[:0]]) * np.float32(LOGIT_SCALE)
         return softmax(logits)[:, :-1]
@@ -81,7 +81,7 @@ def learn(
 ) -> KernelClassifier:
     """`label_ids` holds `labels` for a window of background.
 
-    `components` and `max_landmarks` bound the cost of `predict`. `negatives` are more windows of background, for
+    `components` and `max_landmarks` bound the cost of `predict`. `negatives` are more background, for
     hard-negative mining: those that the classifier gives a label are added, and it is solved again.
     """
     by_label = (rng.permutation(np.flatnonzero(label_ids == label)) for label in range(labels + 1))
@@ -97,7 +97,7 @@ def learn(
     equations.add(beliefs, label_ids)
     classifier, negatives = equations.solved(), beliefs[:0] if negatives is None else negatives
     for weight in MINING_WEIGHTS:
-        probabilities = classifier.predict(negatives, np.ones(len(negatives), np.float32))
+        probabilities = classifier.predict(negatives)
         if not len(hard := negatives[probabilities.max(1) >= MIN_HARD_PROBABILITY]):
             break
         equations.add(hard, np.full(len(hard), labels), weight)

@@ -33,7 +33,7 @@ export const models = {
       if (found.push(...page.models) >= page.total) return found;
     }
   },
-  photoDefault: async () => (await json("GET", "models", { query: { limit: 1 } })).photo_default,
+  choices: () => json("GET", "models", { query: { limit: 1 } }), // the defaults and the presets
   get: (name) => json("GET", path`models/${name}`),
   serve: (name, version) => json("PATCH", path`models/${name}`, { data: { version } }),
   train: (name, query) => json("POST", path`models/${name}/train`, { query }),

@@ -40,7 +40,7 @@ def test_distances_are_euclidean():
 
 def test_one_stored_window_gets_every_vote():
     knn = CoupledKnn((Samples.of(CODES[:1], 1),), LABEL_IDS[:1], 1)
-    assert knn.predict(np.zeros((70, 300), np.float32), np.ones(70)).tolist() == [[1]] * 70
+    assert knn.predict(np.zeros((70, 300), np.float32)).tolist() == [[1]] * 70
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,7 @@ def test_a_cached_view_is_allowed_only_while_the_examples_allow_its_mirroring_an
 def test_a_photo_without_objects_has_close_views_beside_cutouts_which_have_no_sizes():
     rng, [photo] = np.random.default_rng(0), pictures.photo_examples(1)
     views = [
-        CropTransform.close(photo, photo.xyxy[0], 0.05, AugmentationPolicy(True, False, []), rng)
+        crop_transform.close(photo, photo.xyxy[0], 0.05, AugmentationPolicy(True, False, []), rng)
         for _ in range(30)
     ]
     assert all(np.isfinite(view.matrix).all() for view in views)

@@ -143,15 +143,15 @@ def test_a_background_that_is_added_stops_its_false_alarm():
 
 def test_a_cached_scene_is_not_used_without_the_example_that_is_its_background(monkeypatch):
     monkeypatch.setattr(dinov2, "tokens", lambda rgb: rgb[:: dinov2.CELL, :: dinov2.CELL])
-    monkeypatch.setattr(scenes, "OWN_GROUNDS_PER_PHOTO", 1)
+    monkeypatch.setattr(scenes, "OWN_BACKGROUNDS_PER_PHOTO", 1)
     cutouts, features, rng = pictures.cutout_examples(count=2), FeatureCache(), np.random.default_rng(0)
     empty = examples.in_memory(pictures.ground(rng), boxes.as_boxes([]), [])
 
-    def scenes(taught):
+    def cached_scenes(taught):
         sampler = CropSampler.of(taught, LABELS, features, np.random.default_rng(0))
         return {id(view.tokens) for view in scenes.of_singles(sampler, cutouts, 8000, rng, silent)}
 
-    before, after = scenes([*cutouts, empty]), scenes(cutouts)
+    before, after = cached_scenes([*cutouts, empty]), cached_scenes(cutouts)
     own = {id(array) for key, array in features.in_use({empty.id}).items() if key.endswith(" scene")}
     assert own <= before
     assert len(own) > 3

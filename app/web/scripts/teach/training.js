@@ -1,26 +1,21 @@
 // Starting a training.
 
 import * as api from "../api.js";
-import { button, field, select } from "../ui/controls.js";
+import { button, field, select, toggle } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
 import { count } from "../ui/words.js";
 
-const PRESETS = [
-  ["auto", "auto: the best for these examples"],
-  ["fast", "fast: small, with no download"],
-  ["deep", "deep: adds pretrained networks"],
-  ["paper", "paper: the 2018 paper's system"],
-];
-
 export class Training {
   #note = h("p.muted");
-  #preset = select(PRESETS);
+  #preset;
   #seed = h("input", { type: "number", min: 0, value: 0 });
+  #fresh = toggle("Start from nothing");
   #start = button("Train", () => this.#train(), { look: "primary" });
 
-  constructor(activity) {
+  constructor(activity, presets) {
+    this.#preset = select(Object.entries(presets).map(([name, line]) => [name, `${name}: ${line}`]));
     this.activity = activity;
-    const options = h("div.stack", field("Preset", this.#preset), field("Seed", this.#seed));
+    const options = h("div.stack", field("Preset", this.#preset), field("Seed", this.#seed), this.#fresh);
     const advanced = h("details", h("summary", "Advanced"), options);
     this.element = h("section.card.stack", h("h2", "Training"), this.#note, this.#start, advanced);
   }
@@ -35,7 +30,8 @@ export class Training {
   }
 
   async #train() {
-    const job = await api.models.train(this.name, { preset: this.#preset.value, seed: this.#seed.value });
+    const [preset, seed, fresh] = [this.#preset.value, this.#seed.value, this.#fresh.control.checked];
+    const job = await api.models.train(this.name, { preset, seed, fresh });
     const followed = this.activity.follow(job);
     this.activity.element.scrollIntoView({ block: "nearest" });
     await followed;

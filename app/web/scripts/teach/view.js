@@ -22,7 +22,7 @@ const STEPS = [
 ];
 
 export async function teachView(asked, signal) {
-  const models = await api.models.list();
+  const [models, { presets }] = await Promise.all([api.models.list(), api.models.choices()]);
   const own = models.filter((model) => !model.pretrained).map((model) => model.name);
   const name = asked || own[0];
   const create = () => newModel(models.map((model) => model.name));
@@ -44,7 +44,7 @@ export async function teachView(asked, signal) {
   const activity = new Activity(signal, refresh);
   const examples = new Examples(refresh);
   const intake = new Intake(activity, examples, refresh);
-  const training = new Training(activity);
+  const training = new Training(activity, presets);
   const scores = new Scores(name, (example) => examples.edit(example));
   const versions = new Versions((version) => scores.show(version), refresh);
   const tryLink = h("a.button", { href: `#/try/${name}` }, "Try it");

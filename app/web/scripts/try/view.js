@@ -12,10 +12,10 @@ import { Pane } from "./pane.js";
 let ownFile = null;
 
 export async function tryView(name, signal) {
-  const [listed, photoDefault] = await Promise.all([api.models.list(), api.models.photoDefault()]);
+  const [listed, choices] = await Promise.all([api.models.list(), api.models.choices()]);
   const models = listed.filter((model) => model.version);
   const names = models.map((model) => model.name);
-  const first = [name, photoDefault].find((each) => names.includes(each)) ?? names[0];
+  const first = [name, choices.photo_default].find((each) => names.includes(each)) ?? names[0];
   const panes = [new Pane(models, first, choose)];
   const board = h("div.panes", panes[0].element);
   const samples = h("div.row");
