@@ -76,9 +76,7 @@ def learn(sample: Tokens) -> Dinov2Sensor:
     from scipy.linalg import eigh  # serving does without SciPy
 
     mean, deviations = sample.mean(0, np.float32), sample.std(0, np.float32)
-    scales = (
-        deviations + deviations.mean() + 1e-3
-    )  # tempers the few channels that are far louder than the rest
+    scales = deviations + deviations.mean() + 1e-3  # tempers the few channels that are far louder
     scaled = (sample - mean) / scales
     variances, axes = eigh(scaled.T @ scaled / len(scaled), subset_by_index=(DEPTH - DIMENSIONS, DEPTH - 1))
     spreads = np.sqrt(np.maximum(variances, 1e-3))

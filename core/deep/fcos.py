@@ -122,9 +122,8 @@ def sample(cells: Floats, xyxy: Boxes, points: Floats) -> Floats:
     centre.
     """
     places = (boxes.centres(xyxy)[:, None] + boxes.extents(xyxy)[:, None] * points).astype(int)
-    return np.asarray(
-        cells[places[..., 1].clip(0, len(cells) - 1), places[..., 0].clip(0, cells.shape[1] - 1)]
-    )
+    x, y = np.moveaxis(places.clip(0, np.subtract(cells.shape[1::-1], 1)), -1, 0)
+    return np.asarray(cells[y, x])
 
 
 def _middles(rows: int, columns: int) -> Floats:

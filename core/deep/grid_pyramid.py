@@ -44,9 +44,7 @@ class GridPyramid:
         if not photos:
             return cls()
         areas = np.array([math.prod(photo.size) for photo in photos])
-        fractions = np.concatenate(
-            [boxes.areas(photo.xyxy) / area for photo, area in zip(photos, areas, strict=True)]
-        )
+        fractions = np.concatenate([boxes.areas(photo.xyxy) / math.prod(photo.size) for photo in photos])
         small, median = np.percentile(fractions, [10, 50])
         native = np.median(areas) * (NATIVE_ZOOM / CELL) ** 2
         wishes = (

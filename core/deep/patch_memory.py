@@ -10,8 +10,9 @@ from numpy.random import Generator
 from foveate.core import boxes, parallel
 from foveate.core.arrays import Floats, Pixels, StoredHalves, require_shape
 from foveate.core.boxes import Boxes
-from foveate.core.deep import dinov2, patch_attention
+from foveate.core.deep import dinov2
 from foveate.core.deep.dinov2 import CELL, Dinov2Sensor
+from foveate.core.deep.patch_attention import ROI_POINTS, roi_samples
 from foveate.core.detections import Detections
 from foveate.core.imaging import crops, images
 from foveate.core.nn.graph import Graph, Session
@@ -19,7 +20,7 @@ from foveate.core.pretrained import dinov2 as network
 from foveate.core.pretrained.weights import DINOV2_NAME, Dinov2Name
 
 CENTRES, MAX_CENTRES = 1024, 8192
-CENTRAL = np.exp(-(patch_attention.ROI_POINTS**2).sum(1) / (2 * 0.3**2))
+CENTRAL = np.exp(-(ROI_POINTS**2).sum(1) / (2 * 0.3**2))
 CENTRAL /= CENTRAL.sum()
 MEAN_WEIGHT = 2.0  # of the mean cell, beside the beliefs in the centres
 ALONE_SIDE = 12 * CELL  # at which a window is seen when attention has not seen it
@@ -49,37 +50,30 @@ class PatchMemory:
         seen = windows.features
         if seen is None:
             everything = boxes.as_boxes([0, 0, *[ALONE_SIDE // CELL] * 2])
-            seen = np.array(
-                [
-                    patch_attention.roi_samples(self.sensor.sense(s), everything)[0]
-                    for s in squares(image, windows.xyxy)
-                ]
-            )
+            sensed = (self.sensor.sense(square) for square in squares(image, windows.xyxy))
+            seen = np.array([roi_samples(cells, everything)[0] for cells in sensed])
         return windows, self.beliefs(seen)
 
-    def beliefs(self, roi_samples: Floats) -> Floats:
-        beliefs = np.empty((len(roi_samples), self.dimensions), np.float32)
-        for start in range(0, len(roi_samples), BATCH):
-            beliefs[start : start + BATCH] = self._session(roi_samples[start : start + BATCH])[0]
+    def beliefs(self, rois: Floats) -> Floats:
+        beliefs = np.empty((len(rois), self.dimensions), np.float32)
+        for start in range(0, len(rois), BATCH):
+            beliefs[start : start + BATCH] = self._session(rois[start : start + BATCH])[0]
         return beliefs
 
     @cached_property
     def _session(self) -> Session:
         graph = Graph()
-        cells = graph.op(
-            "LpNormalization", graph.input([None, len(patch_attention.ROI_POINTS), dinov2.DIMENSIONS])
-        )
+        cells = graph.op("LpNormalization", graph.input([None, len(ROI_POINTS), dinov2.DIMENSIONS]))
         matches = graph.op("MatMul", cells, self.centres.T.astype(np.float32))
         best = graph.op("ReduceMax", matches, np.array([1]), keepdims=0)
-        return graph.compile(
-            graph.op("Concat", best, graph.op("MatMul", MEAN_WEIGHT * CENTRAL, cells), axis=1)
-        )
+        mean = graph.op("MatMul", MEAN_WEIGHT * CENTRAL, cells)
+        return graph.compile(graph.op("Concat", best, mean, axis=1))
 
 
-def learn(sensor: Dinov2Sensor, roi_samples: Floats, weights: Floats, rng: Generator) -> PatchMemory:
+def learn(sensor: Dinov2Sensor, rois: Floats, weights: Floats, rng: Generator) -> PatchMemory:
     """Memorises patches of objects, drawn by the objects' `weights` and mostly from near their centres."""
-    windows = rng.choice(len(roi_samples), CENTRES, p=weights / weights.sum())
-    centres = roi_samples[windows, rng.choice(len(CENTRAL), CENTRES, p=CENTRAL)].astype(np.float32)
+    windows = rng.choice(len(rois), CENTRES, p=weights / weights.sum())
+    centres = rois[windows, rng.choice(len(CENTRAL), CENTRES, p=CENTRAL)].astype(np.float32)
     centres /= np.linalg.norm(centres, axis=1, keepdims=True) + 1e-6
     return PatchMemory(sensor, centres.astype(np.float16))
 

@@ -43,28 +43,19 @@ class Targets:
         if len(xyxy):
             middles, sizes = boxes.centres(xyxy), np.maximum(boxes.extents(xyxy), 0.25)
             spreads = np.maximum(SPREAD * sizes, MIN_SPREAD)
-            across, down = (
-                np.exp(
-                    -0.5
-                    * ((np.arange(n, dtype=np.float32)[:, None] + 0.5 - middles[:, i]) / spreads[:, i]) ** 2
-                )
-                for i, n in enumerate((columns, rows))
-            )
+            across = _gaussians(columns, middles[:, 0], spreads[:, 0])
+            down = _gaussians(rows, middles[:, 1], spreads[:, 1])
             bumps = (down / down.max(0))[:, None] * (across / across.max(0))
             assigned, bump = bumps.argmax(2), bumps.max(2)
             bump[bump < 0.02] = 0
             box_weight = (BOX_WEIGHT * bump / bumps.sum((0, 1))[assigned])[..., None]
             cells = np.indices((rows, columns))[::-1].transpose(1, 2, 0) + 0.5
             votes[..., CENTRE] = bump
-            votes[..., OFFSET], votes[..., SIZE] = (
-                (middles[assigned] - cells) / UNIT,
-                np.log(sizes / UNIT)[assigned],
-            )
+            votes[..., OFFSET] = (middles[assigned] - cells) / UNIT
+            votes[..., SIZE] = np.log(sizes / UNIT)[assigned]
             weights[..., CENTRE] = np.maximum(weights[..., CENTRE], bump > 0.3)
-            weights[..., OFFSET], weights[..., SIZE] = (
-                box_weight * UNIT / np.maximum(sizes[assigned], 2),
-                box_weight,
-            )
+            weights[..., OFFSET] = box_weight * UNIT / np.maximum(sizes[assigned], 2)
+            weights[..., SIZE] = box_weight
         return cls(votes[None], weights[None])
 
     def loss(self, outputs: Floats) -> tuple[float, Floats]:
@@ -96,3 +87,8 @@ def merge(votes: Floats, least: float) -> tuple[Boxes, Floats]:
     weights = salience[..., None] ** 2
     mean = (near * weights).sum(1) / weights.sum(1)
     return boxes.around(mean[:, OFFSET], UNIT * np.exp(mean[:, SIZE].clip(-4, 4))), salience.max(1)
+
+
+def _gaussians(cells: int, means: Floats, spreads: Floats) -> Floats:
+    """`(cells, objects)`, along one axis."""
+    return np.exp(-0.5 * ((np.arange(cells, dtype=np.float32)[:, None] + 0.5 - means) / spreads) ** 2)

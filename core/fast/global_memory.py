@@ -41,9 +41,8 @@ class GlobalMemory:
         parts, evenly = [], graph.op("Identity", scalar(CELLS**-2))
         for network in self.networks:
             beliefs = pooling.flat(graph, whitened.emit(graph, (network,), sensed, refinement.NODE_STEP))
-            parts.append(
-                pooling.of_length(graph, pooling.on_grid(graph, beliefs, CELLS, GRID), LAYOUT_WEIGHT)
-            )
+            layout = pooling.on_grid(graph, beliefs, CELLS, GRID)
+            parts.append(pooling.of_length(graph, layout, LAYOUT_WEIGHT))
             pairs = pooling.together(graph, beliefs, evenly, network.temporal.size)
             parts.append(pooling.of_length(graph, pairs, 1))
         return graph.compile(graph.op("Concat", *parts, axis=1), spread=True)

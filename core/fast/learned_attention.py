@@ -43,11 +43,7 @@ class PyramidLevel:
         xyxy, salience = centernet.merge(outputs, MIN_SALIENCE)
         sizes = boxes.extents(xyxy).max(1) * CELL
         in_range = (sizes > shortest) & (sizes < MAX_WINDOW)
-        return cls(
-            outputs,
-            zoom,
-            Detections.windows(xyxy[in_range] * np.concatenate([zoom, zoom]), salience[in_range]),
-        )
+        return cls(outputs, zoom, Detections.windows(xyxy[in_range] * np.tile(zoom, 2), salience[in_range]))
 
     def probabilities(self, channel: int, onto: "PyramidLevel") -> Floats:
         """One channel of logits as a map from 0 to 1, on the cells of a finer level."""

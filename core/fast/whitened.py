@@ -72,9 +72,8 @@ def depth(networks: Networks) -> int:
 
 def emit(graph: Graph, networks: Networks, sensed: dict[Sense, Value], step: int) -> Value:
     """The root of each group's belief, `(n, depth, rows, columns)`, from nodes `step` pixels apart."""
-    return graph.op(
-        "Sqrt", graph.op("Concat", *(each.emit(graph, sensed, step) for each in networks), axis=1)
-    )
+    beliefs = (each.emit(graph, sensed, step) for each in networks)
+    return graph.op("Sqrt", graph.op("Concat", *beliefs, axis=1))
 
 
 def believer(networks: Networks, step: int) -> Callable[[Pixels], Floats]:

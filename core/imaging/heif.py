@@ -40,11 +40,8 @@ class HeifImageFile(ImageFile.ImageFile):
         self._file = self.fp.read()
         header, profile, _ = _ask(b"header", self._file)
         about = json.loads(header)
-        self._size, self._mode, self.custom_mimetype = (
-            tuple(about["size"]),
-            about["mode"],
-            about["media_type"],
-        )
+        self._size, self._mode = tuple(about["size"]), about["mode"]
+        self.custom_mimetype = about["media_type"]
         self.info["icc_profile"] = profile
 
     def load(self) -> Any:

@@ -158,9 +158,8 @@ def fit(pixels: Pixels, side: int) -> Pixels:
     """Shrunk, if need be, until its longer side is `side`."""
     height, width = pixels.shape[:2]
     scale = side / max(width, height)
-    return (
-        resize(pixels, (max(1, round(width * scale)), max(1, round(height * scale)))) if scale < 1 else pixels
-    )
+    size = max(1, round(width * scale)), max(1, round(height * scale))
+    return resize(pixels, size) if scale < 1 else pixels
 
 
 def halve(pixels: Pixels) -> Pixels:

@@ -31,11 +31,8 @@ def cut_out(picture: Picture) -> Picture:
     difference = _difference(images.fit(picture.rgb, WORKING_SIDE))
     differs = difference > TOLERANCE
     fills_the_frame = _border(differs).mean() > 0.5 or not differs.any()
-    mask = (
-        np.full(differs.shape, 255, np.uint8)
-        if fills_the_frame
-        else _without_rim(_object(differs), difference)
-    )
+    whole = np.full(differs.shape, 255, np.uint8)
+    mask = whole if fills_the_frame else _without_rim(_object(differs), difference)
     alpha = images.resize(mask, (picture.rgb.shape[1], picture.rgb.shape[0]))
     return Picture(images.over_black(picture.rgb, alpha), picture.size, alpha)
 

@@ -102,10 +102,8 @@ def _same_objects(a: Example, b: Example, homography: NDArray[np.float64]) -> bo
         return a.labels == b.labels
     corners = (a.xyxy / (a.size * 2))[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 2)
     quads = _moved(corners, homography).reshape(-1, 4, 2)
-    moved, theirs = (
-        boxes.as_boxes(np.c_[quads.min(1), quads.max(1)]),
-        boxes.as_boxes(b.xyxy / (b.size * 2)),
-    )
+    moved = boxes.as_boxes(np.c_[quads.min(1), quads.max(1)])
+    theirs = boxes.as_boxes(b.xyxy / (b.size * 2))
     same = (boxes.iou(boxes.clip(moved, 1, 1), theirs) >= MIN_IOU) & np.equal.outer(a.labels, b.labels)
     back = _moved(boxes.centres(theirs), np.linalg.pinv(homography))
     in_view = max(_is_inside(boxes.centres(moved)).sum(), _is_inside(back).sum(), 1)

@@ -92,15 +92,8 @@ class Conv:
         return _project(self.patches(gradient), self.weights[::-1, ::-1].swapaxes(2, 3))
 
     def emit(self, graph: Graph, maps: Value) -> Value:
-        return graph.op(
-            "Conv",
-            maps,
-            self.weights.transpose(3, 2, 0, 1),
-            self.bias,
-            strides=[self.stride] * 2,
-            dilations=[self.dilation] * 2,
-            pads=[self.margin] * 4,
-        )
+        geometry = {"strides": [self.stride] * 2, "dilations": [self.dilation] * 2, "pads": [self.margin] * 4}
+        return graph.op("Conv", maps, self.weights.transpose(3, 2, 0, 1), self.bias, **geometry)
 
 
 def _unblock(maps: Floats, size: int) -> Floats:

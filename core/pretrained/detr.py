@@ -119,11 +119,8 @@ def _transformer(
     for name in (f"model.decoder.layers.{depth}" for depth in range(DEPTH)):
         x = attention(x, slots, x, slots, f"{name}.self_attn")
         x = feed_forward(attention(x, slots, cells, positions, f"{name}.encoder_attn"), name)
-    return (
-        graph.op("LayerNormalization", x, *affine(tensors, "model.decoder.layernorm")),
-        compared[0],
-        compared[1],
-    )
+    output = graph.op("LayerNormalization", x, *affine(tensors, "model.decoder.layernorm"))
+    return output, compared[0], compared[1]
 
 
 def _attention_weights(graph: Graph, queries: Value, keys: Value) -> Value:

@@ -1,6 +1,7 @@
 """ResNet-50 (He et al. 2016) as a backbone, in 32-bit floats or with static 8-bit quantisation."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -106,19 +107,14 @@ class ByteLayers:
         levels, scales = blocks.quantise(weight)
         offsets = np.rint(bias / (scales * x.scale)).clip(-(2**30), 2**30).astype(np.int32)
         weights = levels, scales, np.zeros(len(weight), np.int8)
-        return self._next(
-            lambda *output: self._graph.op(
-                "QLinearConv", *x, *weights, *output, offsets, **_same_padding(weight, stride)
-            )
-        )
+        conv = partial(self._graph.op, "QLinearConv", *x, *weights, **_same_padding(weight, stride))
+        return self._next(lambda *output: conv(*output, offsets))
 
     def max_pool(self, x: Quantised) -> Quantised:
         return x._replace(levels=self._graph.op("MaxPool", x.levels, **MAX_POOL))
 
     def add_and_relu(self, a: Quantised, b: Quantised) -> Quantised:
-        return self._next(
-            lambda *output: self._graph.op("QLinearAdd", *a, *b, *output, domain=blocks.RUNTIME)
-        )
+        return self._next(partial(self._graph.op, "QLinearAdd", *a, *b, domain=blocks.RUNTIME))
 
     def leave(self, x: Quantised) -> Value:
         return self._graph.op("DequantizeLinear", *x)

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Annotated, ClassVar
 
 import cv2
 import numpy as np
 from pydantic import ConfigDict, Field, with_config
 
-from foveate.core import boxes
+from foveate.core import boxes, sampling
 from foveate.core.arrays import Indices, Pixels
 from foveate.core.attention.saliency import Saliency
 from foveate.core.classifiers import coupled_knn
@@ -133,11 +134,8 @@ def training_windows(
     """A 128² window and a label for each labelled object, or for `limit` of them."""
     ids = {label: i for i, label in enumerate(labels)}
     label_ids = np.array([ids.get(label, -1) for example in examples for label in example.labels], np.int64)
-    turn = np.full(len(label_ids), np.inf)
-    for i in range(len(labels)):
-        turn[label_ids == i] = rng.permutation(np.count_nonzero(label_ids == i))
-    kept = np.isfinite(turn)
-    kept[np.argsort(turn, kind="stable")[limit:]] = False
+    by_label = (rng.permutation(np.flatnonzero(label_ids == i)) for i in range(len(labels)))
+    kept = np.isin(np.arange(len(label_ids)), list(islice(sampling.round_robin(by_label), limit)))
     if not kept.any():
         raise InvalidInput("There is no labelled object to learn from. Add examples with a label.")
 

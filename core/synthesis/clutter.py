@@ -49,14 +49,8 @@ def _decoded(name: str) -> Pixels:
 
 def plain(side: int, rng: Generator) -> Pixels:
     """One colour, most often the black that transparency turns into."""
-    colours = [
-        np.zeros(3),
-        np.zeros(3),
-        np.full(3, 255),
-        np.full(3, rng.integers(256)),
-        rng.integers(256, size=3),
-    ]
-    return np.tile(any_of(colours, rng).astype(np.uint8), (side, side, 1))
+    colours = 0, 0, 255, rng.integers(256), rng.integers(256, size=3)
+    return np.full((side, side, 3), any_of(colours, rng), np.uint8)
 
 
 def clouds(side: int, rng: Generator) -> Pixels:

@@ -66,11 +66,8 @@ def compose(
 
 def shelve(background: Pixels, sprites: Sequence[Sprite], views: Sequence[Pixels], columns: int) -> Composite:
     """Paste the sprites' `views` row by row, each in the middle of a square slot, as on a shelf."""
-    rgb, instances, slot = (
-        background.copy(),
-        np.zeros(background.shape[:2], np.uint16),
-        background.shape[1] // columns,
-    )
+    rgb, instances = background.copy(), np.zeros(background.shape[:2], np.uint16)
+    slot = background.shape[1] // columns
     placed: list[Place] = []
     for n, view in enumerate(views):
         (height, width), (row, column) = view.shape[:2], divmod(n, columns)
@@ -83,12 +80,8 @@ def shelve(background: Pixels, sprites: Sequence[Sprite], views: Sequence[Pixels
 def any_view(sprite: Sprite, side: float, mirror: bool, rng: Generator) -> Pixels:
     """The sprite under a random rotation, stretch, mirroring and light."""
     turn = rng.normal(0, TURN_DEGREES * sprite.variety) if rng.random() < TURNED else 0
-    return relit(
-        sprite.view(
-            side, turn, np.exp(rng.normal(0, STRETCH * sprite.variety)), mirror and rng.random() < 0.5
-        ),
-        rng,
-    )
+    stretch = np.exp(rng.normal(0, STRETCH * sprite.variety))
+    return relit(sprite.view(side, turn, stretch, mirror and rng.random() < 0.5), rng)
 
 
 def _free_place(view: Pixels, placed: list[Place], side: int, packed: float, rng: Generator) -> Place | None:

@@ -28,9 +28,8 @@ def calibrated(
         probabilities.append(raw.top_scores[counted])
         salience.append(raw.confidence[counted])
         right.append(hit[counted])
-    fitted = detector.calibration.fitted(
-        np.concatenate(probabilities), np.concatenate(salience), np.concatenate(right)
-    )
+    evidence = np.concatenate(probabilities), np.concatenate(salience)
+    fitted = detector.calibration.fitted(*evidence, np.concatenate(right))
     detector = replace(detector, calibration=fitted)
     found = [detector.calibrated(raw) for raw in predictions]
     return replace(detector, threshold=evaluation.best_threshold(examples, found, detector.threshold))

@@ -149,9 +149,8 @@ def run(recipe: Recipe, training_set: TrainingSet, cache: Cache, progress: Progr
     images, groups = [q.example for q in scenes], np.array([q.group for q in scenes], np.int64)
     detector = cross_fitting.calibrated(checkpoints[0].detector, images, predictions)
     unbiased = cross_fitting.cross_fitted(checkpoints[0].detector, images, predictions, groups)
-    scores = training_set.score(
-        np.concatenate([fold.held for fold in folds]), scenes, predictions, unbiased, detector
-    )
+    held = np.concatenate([fold.held for fold in folds])
+    scores = training_set.score(held, scenes, predictions, unbiased, detector)
     if folds[0].leaks:
         scores = replace(scores, conclusive=False, note=LEAK_NOTE)
     is_whole = len(folds[0].train) == len(holdout.trainable(training_set.examples))

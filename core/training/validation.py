@@ -93,9 +93,8 @@ def _scenes(cutouts: Mapping[int, Sequence[Example]], rng: Generator) -> list[Va
 
 
 def _composed(group: int, hand: Sequence[Example], distractor_count: int, rng: Generator) -> ValidationScene:
-    sprites = [Sprite.of(cutout, i) for i, cutout in enumerate(hand)] + list(
-        islice(distractors(rng, held_out=True), distractor_count)
-    )
+    sprites = [Sprite.of(cutout, i) for i, cutout in enumerate(hand)]
+    sprites += islice(distractors(rng, held_out=True), distractor_count)
     sides = np.sort(np.exp(rng.uniform(np.log(MIN_SIZE), np.log(MAX_SIZE), len(sprites))))[::-1]
     objects = zip(sampling.shuffled(sprites, rng), sides, strict=True)
     made = copy_paste.compose(clutter.background(clutter.held_out_photos(), SIDE, rng), objects, False, rng)

@@ -8,8 +8,7 @@ from numpy.random import Generator
 
 from foveate.core import parallel
 from foveate.core.classifiers import kernel
-from foveate.core.deep import patch_attention
-from foveate.core.deep.patch_attention import PatchAttention
+from foveate.core.deep.patch_attention import PatchAttention, with_self_similarity
 from foveate.core.deep.proposals import Proposer
 from foveate.core.detector import Detector
 from foveate.core.examples import Example
@@ -62,29 +61,18 @@ class DeepRecipe:
         cells *= WHOLE_IMAGE_FRACTION if mostly_whole else 1
         crops = _crops(sampler, examples, cells, rng, span(progress, 0.1, 0.75))
 
-        sensor = before.sensor if before else localisation.sensor(crops, rng)
-        inputs = parallel.map(
-            lambda crop: patch_attention.with_self_similarity(sensor.reduce(crop.tokens)), crops
-        )
-        net = localisation.train_box_head(
-            crops, inputs, before.net if before else None, rng, span(progress, 0.75, 0.9)
-        )
+        sensor, head = (before.sensor, before.net) if before else (localisation.sensor(crops, rng), None)
+        inputs = parallel.map(lambda crop: with_self_similarity(sensor.reduce(crop.tokens)), crops)
+        net = localisation.train_box_head(crops, inputs, head, rng, span(progress, 0.75, 0.9))
         attention = PatchAttention(sensor, net, sampler.levels, Proposer() if proposes else None)
 
         progress(0.9, "fitting the classifier")
         if mostly_whole:
-            seen, calibration = (
-                classification.of_wholes(examples, sampler, rng, span(progress, 0.9, 0.95)),
-                Calibration(),
-            )
+            seen = classification.of_wholes(examples, sampler, rng, span(progress, 0.9, 0.95))
         else:
-            seen, calibration = (
-                classification.of_crops(attention, crops, inputs, len(labels), rng),
-                CALIBRATION,
-            )
-        negatives = hard_negatives.candidates(
-            examples, attention, seen.memory, MAX_MINED_PHOTOS, rng, span(progress, 0.95, 1)
-        )
+            seen = classification.of_crops(attention, crops, inputs, len(labels), rng)
+        calibration, mining = Calibration() if mostly_whole else CALIBRATION, span(progress, 0.95, 1)
+        negatives = hard_negatives.candidates(examples, attention, seen.memory, MAX_MINED_PHOTOS, rng, mining)
         classifier = kernel.learn(seen.beliefs, seen.label_ids, len(labels), rng, negatives=negatives)
         return Detector(labels, attention, seen.memory, classifier, 0.5, calibration, _suppression(examples))
 
@@ -98,9 +86,8 @@ def _crops(
         return sampler.of_photos(photos, cells, rng, progress)
     fraction = 0.5 if any(photo.labels for photo in photos) else NEGATIVES_FRACTION * bool(photos)
     crops = sampler.of_photos(photos, fraction * cells, rng, span(progress, 0, fraction)) if photos else []
-    return crops + scenes.of_singles(
-        sampler, singles, (1 - fraction) * cells, rng, span(progress, fraction, 1)
-    )
+    rest = span(progress, fraction, 1)
+    return crops + scenes.of_singles(sampler, singles, (1 - fraction) * cells, rng, rest)
 
 
 def _suppression(examples: Sequence[Example]) -> Nms:

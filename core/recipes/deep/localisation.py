@@ -105,9 +105,8 @@ def _trial_photos(examples: Sequence[Example]) -> list[Example]:
     for photo in sorted((example for example in examples if example.kind == "photo"), key=lambda e: e.id):
         for label in set(photo.labels):
             showing[label].append(photo)
-    return list(dict.fromkeys(sampling.round_robin(showing[label] for label in sorted(showing))))[
-        :TRIAL_PHOTOS
-    ]
+    balanced = sampling.round_robin(showing[label] for label in sorted(showing))
+    return list(dict.fromkeys(balanced))[:TRIAL_PHOTOS]
 
 
 def _targets(crop: Crop) -> Floats:

@@ -109,9 +109,8 @@ def _source(example: Example) -> str:
 def _scattered(sampler: CropSampler, sprites: Sequence[Sprite], own: str | None, rng: Generator) -> Composite:
     # Not drawings as distractors: DINOv2 would see a label in a drawing of it.
     (side, lengths), distractors = _layout(rng), shapes(rng)
-    is_distractor = rng.random(len(lengths)) < DISTRACTORS_PER_LABEL / (
-        DISTRACTORS_PER_LABEL + len(sampler.labels)
-    )
+    odds = DISTRACTORS_PER_LABEL / len(sampler.labels)
+    is_distractor = rng.random(len(lengths)) < odds / (1 + odds)
     objects = [
         (next(distractors) if is_distractor[i] else sprites[i], CELL * each) for i, each in enumerate(lengths)
     ]

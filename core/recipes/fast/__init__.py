@@ -90,10 +90,8 @@ class FastRecipe:
             before = start and start.memory
             memory = before if isinstance(before, GlobalMemory) else _global_memory(wholes, rng)
 
-        rois, part = (
-            FeatureSampler(attention, memory, sampler),
-            span(progress, 0.55 if scenes else 0.05, 0.85),
-        )
+        rois = FeatureSampler(attention, memory, sampler)
+        part, mining = span(progress, 0.55 if scenes else 0.05, 0.85), span(progress, 0.85, 0.9)
         views = int(np.clip(VIEWS * objects, MIN_VIEWS, MAX_VIEWS))
         pasted = MIN_VIEWS // 2 if mostly_whole else views
         if sampler.photo_fraction:  # the localizer changes with every run, so nothing can be used again
@@ -110,14 +108,11 @@ class FastRecipe:
             *rois.of_scenes(scenes, rng, span(part, 0.7, 0.85)),
             *rois.of_wholes(wholes, labels, max(2, views // objects), rng, span(part, 0.85, 1)),
         ]
-        negatives = hard_negatives.candidates(
-            examples, attention, memory, MAX_MINED_PHOTOS, rng, span(progress, 0.85, 0.9)
-        )
+        negatives = hard_negatives.candidates(examples, attention, memory, MAX_MINED_PHOTOS, rng, mining)
         progress(0.9, "fitting the classifier")
         beliefs = np.array([roi.beliefs for roi in roi_samples], np.float32)
-        label_ids = np.array(
-            [len(labels) if roi.label_id == NO_LABEL else roi.label_id for roi in roi_samples]
-        )
+        label_ids = np.array([roi.label_id for roi in roi_samples])
+        label_ids[label_ids == NO_LABEL] = len(labels)
         classifier = kernel.learn(beliefs, label_ids, len(labels), rng, COMPONENTS, MAX_LANDMARKS, negatives)
         suppression = Nms.for_examples(examples)
         return Detector(labels, attention, memory, classifier, THRESHOLD, Calibration(), suppression)

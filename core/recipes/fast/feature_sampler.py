@@ -79,9 +79,8 @@ class FeatureSampler:
 
         computed = sampling.grouped(_gathered(play, hands, rng, progress), lambda roi: roi.source)
         for source, key in keys.items():
-            cached[key] = CachedBeliefs(
-                *map(np.concatenate, zip(cached[key], self._entry(computed[source]), strict=True))
-            )
+            parts = zip(cached[key], self._entry(computed[source]), strict=True)
+            cached[key] = CachedBeliefs(*map(np.concatenate, parts))
         return [
             RoiSample(beliefs, label_id, sprite.source)
             for sprite in sprites

@@ -77,9 +77,8 @@ class Schedule:
     rate: float
 
     def times(self, fraction: float) -> "Schedule":
-        return Schedule(
-            round(fraction * self.proposal_steps), round(fraction * self.refinement_steps), self.rate
-        )
+        proposing, refining = round(fraction * self.proposal_steps), round(fraction * self.refinement_steps)
+        return Schedule(proposing, refining, self.rate)
 
 
 def missed(localizer: Localizer, kinds: Sequence[Kind], mirror: bool, rng: Generator) -> list[Kind]:

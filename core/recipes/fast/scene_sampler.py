@@ -86,9 +86,8 @@ class SceneSampler:
         """Clutter alone, half of it as the top of a pyramid sees it, and clutter with distractors."""
         sides = (SCENE_SIDE, SCENE_SIDE // STEP) * (empty // 2)
         cast = cycle(islice(distractors(rng), DISTRACTORS))
-        return [self.pasted(iter(()), rng, side) for side in sides] + [
-            self.pasted(cast, rng) for _ in range(with_distractors)
-        ]
+        clutter_alone = [self.pasted(iter(()), rng, side) for side in sides]
+        return clutter_alone + [self.pasted(cast, rng) for _ in range(with_distractors)]
 
     def pasted(self, sprites: Iterator[Sprite], rng: Generator, side: int = SCENE_SIDE) -> Scene:
         """Clutter, with the next few of `sprites` on it."""

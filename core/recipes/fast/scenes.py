@@ -1,6 +1,6 @@
 """A training scene: a square image at attention's resolution, and the objects that should be found in it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -63,13 +63,9 @@ class Scene:
         def flipped(xyxy: Boxes) -> Boxes:
             return boxes.as_boxes(xyxy[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (len(self.rgb), 0) * 2)
 
-        rgb, instances = (
-            np.asarray(cv2.flip(self.rgb, 1), np.uint8),
-            np.asarray(cv2.flip(self.instances, 1), np.uint16),
-        )
-        return replace(
-            self, rgb=rgb, instances=instances, xyxy=flipped(self.xyxy), ignored=flipped(self.ignored)
-        )
+        rgb = np.asarray(cv2.flip(self.rgb, 1), np.uint8)
+        instances = np.asarray(cv2.flip(self.instances, 1), np.uint16)
+        return Scene(rgb, instances, flipped(self.xyxy), self.label_ids, self.sources, flipped(self.ignored))
 
 
 def any_side(rng: Generator) -> int:
