@@ -28,6 +28,8 @@ def dump(value: object) -> bytes:
     tensors: dict[str, Any] = {}
     fields = _adapter(type(value)).dump_python(value, mode="json", context=tensors)
     manifest = json.dumps({"format": FORMAT_VERSION, "value": fields}, ensure_ascii=False)
+    # Pydantic may write a union's member twice, and only the second copy is named.
+    tensors = {name: tensor for name, tensor in tensors.items() if f'"{name}"' in manifest}
     tensors["manifest"] = np.frombuffer(manifest.encode(errors="replace"), np.uint8)
     return safetensors.numpy.save(tensors)
 

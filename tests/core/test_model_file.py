@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from importlib.resources import files
 
 import numpy as np
@@ -7,6 +8,7 @@ import safetensors.numpy
 
 from foveate.core import model_file
 from foveate.core.errors import InvalidInput
+from foveate.core.fast.pyramid import Pyramid
 from foveate.core.imaging.images import Picture
 from tests import pictures
 
@@ -62,3 +64,10 @@ def test_a_newer_format_is_refused_by_name():
 def test_a_file_whose_parts_do_not_fit_is_refused(change):
     with pytest.raises(InvalidInput, match="damaged"):
         model_file.load(altered(change))
+
+
+def test_a_file_holds_no_tensor_twice():
+    model = model_file.load((files("foveate.models") / "demo.safetensors").read_bytes())
+    whole_side = replace(model.detector.attention, pyramid=Pyramid(side=256))  # an int, in a field of floats
+    again = replace(model, detector=replace(model.detector, attention=whole_side))
+    assert len(model_file.dump(again)) == pytest.approx(len(model_file.dump(model)), abs=1000)

@@ -23,9 +23,9 @@ from tests.pictures import LABELS
 pytestmark = pytest.mark.slow
 
 
-def learn(taught, schedule, **options):
+def learn(taught, effort, **options):
     labels = tuple(sorted({label for example in taught for label in example.labels}))
-    return DeepRecipe(schedule).learn(taught, labels, np.random.default_rng(0), **options)
+    return DeepRecipe(effort).learn(taught, labels, np.random.default_rng(0), **options)
 
 
 def right_and_wrong(detector, rgb, xyxy, labels):
@@ -35,7 +35,7 @@ def right_and_wrong(detector, rgb, xyxy, labels):
 
 @pytest.fixture(scope="module")
 def model():
-    return training.train(pictures.cutout_examples(count=8), DeepRecipe(schedule=0.4))
+    return training.train(pictures.cutout_examples(count=8), DeepRecipe(effort=0.4))
 
 
 def test_taught_from_cutouts_it_finds_new_objects_on_a_photo(model):
@@ -73,7 +73,7 @@ def test_blank_and_noise_hold_nothing(model, shape):
         assert len(model.detector.detect(Picture.of(rgb))) == 0
 
 
-def test_it_classifies_and_shows_its_gaze(model):
+def test_it_classifies_and_shows_its_attention(model):
     scene = pictures.scene(np.random.default_rng(3), LABELS[2:], (150, 150))
     assert model.detector.labels[model.detector.classify(Picture.of(scene.rgb)).argmax()] == LABELS[2]
     attention_maps = model.detector.attention.attention_maps(Picture.of(scene.rgb))
@@ -152,7 +152,7 @@ def test_a_cached_scene_is_not_used_without_the_example_that_is_its_background(m
         return {id(view.tokens) for view in scenes.of_singles(sampler, cutouts, 8000, rng, silent)}
 
     before, after = cached_scenes([*cutouts, empty]), cached_scenes(cutouts)
-    own = {id(array) for key, array in features.in_use({empty.id}).items() if key.endswith(" scene")}
+    own = {id(array) for key, array in features.in_use({empty.id}).items() if key.endswith("/tokens")}
     assert own <= before
     assert len(own) > 3
     assert not own & after
