@@ -1,12 +1,13 @@
 """Boxes `(n, 4)` as pixel `xyxy` with exclusive maxima."""
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from foveate.core.arrays import Floats
 
 Boxes = Floats
 TINY = np.float32(1e-6)
+MIN_INSIDE, MAX_INNER_AREA = 0.8, 0.7  # of a box that lies in another: of its own area, and of the other's
 
 
 def as_boxes(rows: ArrayLike) -> Boxes:
@@ -23,7 +24,7 @@ def centres(xyxy: Boxes) -> Floats:
 
 
 def areas(xyxy: Boxes) -> Floats:
-    return np.asarray(extents(xyxy).prod(-1), np.float32)
+    return np.asarray((xyxy[..., 2] - xyxy[..., 0]) * (xyxy[..., 3] - xyxy[..., 1]), np.float32)
 
 
 def around(points: ArrayLike, sizes: ArrayLike) -> Boxes:
@@ -53,6 +54,14 @@ def overlaps(a: Boxes, b: Boxes) -> tuple[Floats, Floats]:
     return np.asarray(common / union, np.float32), np.asarray(common / smaller, np.float32)
 
 
+def nesting(xyxy: Boxes) -> NDArray[np.bool_]:
+    """Whether each box lies in each other one that is clearly larger, `(inner, outer)`."""
+    own = areas(xyxy)[:, None]
+    return np.asarray((intersections(xyxy, xyxy) > MIN_INSIDE * own) & (own < MAX_INNER_AREA * own.T))
+
+
 def _common_areas(a: Boxes, b: Boxes) -> Floats:
-    sides = np.maximum(np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2]), 0)
-    return np.asarray(sides[..., 0] * sides[..., 1], np.float32)
+    # NumPy is several times slower over a last axis of two, so each side is computed on its own.
+    width = np.minimum(a[..., 2], b[..., 2]) - np.maximum(a[..., 0], b[..., 0])
+    height = np.minimum(a[..., 3], b[..., 3]) - np.maximum(a[..., 1], b[..., 1])
+    return np.asarray(np.maximum(width, 0) * np.maximum(height, 0), np.float32)

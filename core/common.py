@@ -23,8 +23,6 @@ MIN_OBJECTNESS = 0.05
 SHOWN_OBJECTNESS = 0.5  # a picture of attention leaves out the queries below it
 WELL_RESOLVED = 3 * resnet.STRIDE  # pixels; the smaller an object is than this, the more often its box is off
 
-Range = tuple[Annotated[float, Field(ge=-1e4, le=0)], Annotated[float, Field(ge=1e-4, le=1e4)]]
-
 
 @dataclass(frozen=True)
 class DetrSensor:
@@ -34,10 +32,7 @@ class DetrSensor:
     """
 
     side: Annotated[int, Field(ge=128, le=1024)]
-    ranges: (
-        Annotated[tuple[Range, ...], Field(min_length=resnet.ACTIVATIONS, max_length=resnet.ACTIVATIONS)]
-        | None
-    )
+    ranges: resnet.Ranges | None
     weights: DetrName = DETR_NAME
 
     def sense(self, image: Pixels) -> Queries:

@@ -18,7 +18,8 @@ NO_LABEL = -1
 class Detections:
     """Boxes in one image, and what is known about each so far. Every array has a row for each box.
 
-    Attention gives windows, whose `confidence` is their salience, perhaps with `features` for the memory.
+    Attention gives windows, whose `confidence` is their salience, perhaps with `features` for the memory,
+    and with `scores` of 0 for the labels that a window is not for.
     The classifier adds `scores`, each label's probability. Calibration sets `label_ids`, which index
     `names`, and turns `confidence` and `scores` into calibrated confidences.
     """

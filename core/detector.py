@@ -25,6 +25,7 @@ from foveate.core.labels import require_known
 from foveate.core.postprocess.calibration import Calibration
 from foveate.core.postprocess.nms import Nms
 from foveate.core.protocols import Attention, Classifier, Memory
+from foveate.core.second_look import SecondLook
 
 DIGITS = 6  # confidences are rounded before they are compared, so that one works as a `min_confidence`
 WHOLE_SIDE = 256  # the shorter one, of an image that is classified as a whole
@@ -47,10 +48,15 @@ class Detector:
     threshold: Annotated[float, Field(ge=0, le=1)]
     calibration: Calibration | None = None
     suppression: Nms | None = None
+    second_look: SecondLook | None = None
 
     def __post_init__(self) -> None:
         if (self.classifier.dimensions, self.classifier.labels) != (self.memory.dimensions, len(self.labels)):
             raise ValueError("the classifier does not fit the memory and the labels")
+        proposer = self.attention.proposer if isinstance(self.attention, PatchAttention) else None
+        for flags in (proposer and proposer.labels, self.second_look and self.second_look.refines):
+            if flags is not None and len(flags) != len(self.labels):
+                raise ValueError("a part does not fit the labels")
 
     def decode_scale(self, width: int, height: int) -> float:
         """The fraction of an image's resolution that is worth decoding; pass it to `images.decode`."""
@@ -80,12 +86,13 @@ class Detector:
         attention: Attention = self.attention
         with parallel.claimed():
             raw = self._classified(picture.rgb, attention.windows(picture))
-        raw = replace(raw, xyxy=picture.at_full_size(raw.xyxy))
-        kept = np.flatnonzero(boxes.areas(raw.xyxy) > 0)
-        if self.suppression:
-            strength = raw.top_scores * raw.confidence
-            kept = kept[self.suppression.keep(raw.xyxy[kept], strength[kept], raw.label_ids[kept])]
-        return raw[kept]
+            xyxy = picture.at_full_size(raw.xyxy)
+            kept = np.flatnonzero(boxes.areas(xyxy) > 0)
+            if self.suppression:
+                strength = raw.top_scores * raw.confidence
+                kept = kept[self.suppression.keep(xyxy[kept], strength[kept], raw.label_ids[kept])]
+            raw = self.second_look.refined(picture.rgb, raw[kept]) if self.second_look else raw[kept]
+        return replace(raw, xyxy=picture.at_full_size(raw.xyxy))
 
     def predict_whole(self, picture: Picture) -> Detections:
         """The same for the whole picture as one window."""
@@ -112,7 +119,10 @@ class Detector:
         for refined, beliefs in extract(self.memory, image, windows):
             # An uploaded file's weights are finite, but may be large enough to overflow.
             scores = np.fmax(classifier.predict(beliefs), 0)
-            parts.append(replace(refined, label_ids=scores.argmax(1), scores=scores, features=None))
+            named = replace(refined, label_ids=scores.argmax(1), scores=scores, features=None)
+            if refined.scores is not None:
+                named = named[refined.scores[np.arange(len(named)), named.label_ids] > 0]
+            parts.append(named)
         return Detections.joined(parts)
 
 

@@ -29,9 +29,18 @@ def tokens(image: Pixels, threads: int | None = 1) -> Tokens:
     return np.asarray(np.rint(patches / TOKEN_STEP).clip(-127, 127), np.int8)
 
 
+def tiled_tokens(image: Pixels) -> Tokens:
+    """The same on every core. A large image is seen tile by tile."""
+    result = np.empty((image.shape[0] // CELL, image.shape[1] // CELL, DEPTH), np.int8)
+    for tile in chain(*tiling.tiles(result.shape, TILE, TILE_MARGIN, even=True)):
+        pixels = image[*(slice(span.start * CELL, span.stop * CELL) for span in tile.outer)]
+        result[tile.outer][tile.inner] = tokens(pixels, None)[tile.inner]
+    return result
+
+
 @dataclass(frozen=True, eq=False)
 class Dinov2Sensor:
-    """Projects DINOv2's tokens on the examples' principal components, the strongest first."""
+    """A linear projection of DINOv2's tokens. Its first dimensions are principal components."""
 
     mean: StoredFloats
     projection: StoredHalves
@@ -40,14 +49,6 @@ class Dinov2Sensor:
     def __post_init__(self) -> None:
         require_shape("mean", self.mean, DEPTH)
         require_shape("projection", self.projection, DEPTH, DIMENSIONS)
-
-    def sense(self, image: Pixels) -> Floats:
-        """`(rows, columns, DIMENSIONS)`, computed on every core. A large image is seen tile by tile."""
-        cells = np.empty((image.shape[0] // CELL, image.shape[1] // CELL, DIMENSIONS), np.float32)
-        for tile in chain(*tiling.tiles(cells.shape, TILE, TILE_MARGIN, even=True)):
-            pixels = image[*(slice(span.start * CELL, span.stop * CELL) for span in tile.outer)]
-            cells[tile.outer][tile.inner] = self.reduce(tokens(pixels, None)[tile.inner])
-        return cells
 
     def reduce(self, tokens: Tokens) -> Floats:
         rows = tokens.reshape(-1, DEPTH).astype(np.float32)
@@ -72,13 +73,18 @@ def shuffled_channels(cells: Floats, rng: Generator) -> Floats:
 
 
 def learn(sample: Tokens) -> Dinov2Sensor:
-    """Half-whitened principal components of a few thousand tokens, scaled to a mean variance of 1."""
+    mean, projection = principal_components(sample, DIMENSIONS)
+    return Dinov2Sensor(mean, projection.astype(np.float16))
+
+
+def principal_components(sample: Tokens, count: int) -> tuple[Floats, Floats]:
+    """The mean of a few thousand tokens, and their half-whitened axes, scaled to a mean variance of 1."""
     from scipy.linalg import eigh  # serving does without SciPy
 
     mean, deviations = sample.mean(0, np.float32), sample.std(0, np.float32)
     scales = deviations + deviations.mean() + 1e-3  # tempers the few channels that are far louder
     scaled = (sample - mean) / scales
-    variances, axes = eigh(scaled.T @ scaled / len(scaled), subset_by_index=(DEPTH - DIMENSIONS, DEPTH - 1))
+    variances, axes = eigh(scaled.T @ scaled / len(scaled), subset_by_index=(DEPTH - count, DEPTH - 1))
     spreads = np.sqrt(np.maximum(variances, 1e-3))
     projection = axes / scales[:, None] / np.sqrt(spreads * spreads.mean())
-    return Dinov2Sensor(mean, projection[:, ::-1].astype(np.float16))
+    return mean, projection[:, ::-1]

@@ -2,6 +2,9 @@
 
 A box's salience is how far the cells inside it agree on it. Unlike a peak at the centre, that can score any
 box, wherever it came from. All lengths are in cells.
+
+A cell may lie in two objects, as in a vest and its wearer. So it has a slot for each: the innermost object,
+and the outermost.
 """
 
 from dataclasses import dataclass
@@ -14,8 +17,9 @@ from foveate.core.boxes import Boxes
 from foveate.core.nn.activations import cross_entropy, sigmoid
 from foveate.core.postprocess.nms import Nms
 
-# A cell's channels: the logit of its box's IoU with an object, then the log of its distance to four edges.
+# A slot's channels: the logit of its box's IoU with an object, then the log of its distance to four edges.
 CHANNELS = 5
+SLOTS = 2
 PRIOR = np.array([-3, 0.7, 0.7, 0.7, 0.7], np.float32)
 OUTWARD = np.array([-1, -1, 1, 1], np.float32)
 MAX_LOG = 5
@@ -27,7 +31,7 @@ LOST_PULL = 0.25  # keeps a box that hardly overlaps its object moving
 MIN_VOTE = 0.03
 SAME_BOX = Nms(iou=0.6, inside=1)
 
-# A cell's target: its distances to its object's four edges, then how central it is, its weight in the loss,
+# A slot's target: its distances to its object's four edges, then how central it is, its weight in the loss,
 # and whether it counts at all.
 CENTRAL, WEIGHT, COUNTED = 4, 5, 6
 BACKGROUND = np.array([1, 1, 1, 1, 0, 0, 1], np.float32)
@@ -39,10 +43,17 @@ POLL_WEIGHTS = np.exp(-(POLL**2).sum(1) / (2 * 0.2**2))
 POLL_WEIGHTS /= POLL_WEIGHTS.sum()
 
 
-def targets(xyxy: Boxes, ignored: Boxes, rows: int, columns: int) -> Floats:
-    """Assign each cell to an object: `(rows, columns, len(BACKGROUND))`. Cells in ignore regions do not
-    count.
+def targets(xyxy: Boxes, weights: Floats, ignored: Boxes, rows: int, columns: int) -> Floats:
+    """Assign each slot of each cell to an object: `(rows, columns, SLOTS, len(BACKGROUND))`.
+
+    `weights` says how much each object counts.
     """
+    slots = np.s_[:], ~boxes.nesting(xyxy).any(1)
+    return np.stack([_slot_targets(xyxy[own], weights[own], ignored, rows, columns) for own in slots], 2)
+
+
+def _slot_targets(xyxy: Boxes, weights: Floats, ignored: Boxes, rows: int, columns: int) -> Floats:
+    """Each cell goes to the object whose centre is nearest. Cells in ignore regions do not count."""
     result = np.tile(BACKGROUND, (rows, columns, 1))
     for left, top, right, bottom in np.rint(ignored).clip(0).astype(int):
         result[top:bottom, left:right, COUNTED] = 0
@@ -57,7 +68,9 @@ def targets(xyxy: Boxes, ignored: Boxes, rows: int, columns: int) -> Floats:
         np.maximum.at(peaks, assigned, central)
         cells[:, :4] = np.maximum((xyxy[assigned] - np.tile(points, 2)) * OUTWARD, 0.1)
         cells[:, CENTRAL] = central / peaks[assigned]
-        cells[:, WEIGHT] = central / np.maximum(np.bincount(assigned, central)[assigned], 1e-9)
+        cells[:, WEIGHT] = (
+            weights[assigned] * central / np.maximum(np.bincount(assigned, central)[assigned], 1e-9)
+        )
         cells[cells[:, CENTRAL] > 0.5, COUNTED] = 1
     return result
 
@@ -65,9 +78,10 @@ def targets(xyxy: Boxes, ignored: Boxes, rows: int, columns: int) -> Floats:
 def loss(outputs: Floats, targets: Floats, cells_per_object: float) -> tuple[float, Floats]:
     """Cross-entropy on the predicted IoU, plus `1 − IoU − LOST_PULL × log IoU` on the box; and the gradient.
 
-    Each object counts alike, whatever its size.
+    An object's weight does not depend on its size.
     """
     right, (central, cell_weight, counted) = targets[..., :4], np.moveaxis(targets[..., CENTRAL:], -1, 0)
+    shape, outputs = outputs.shape, outputs.reshape(*targets.shape[:-1], CHANNELS)
     distances = np.exp(np.minimum(outputs[..., 1:], MAX_LOG))
     own, true, common = (
         each[..., :2] + each[..., 2:] for each in (distances, right, np.minimum(distances, right))
@@ -82,12 +96,13 @@ def loss(outputs: Floats, targets: Floats, cells_per_object: float) -> tuple[flo
     errors[..., 0] = (sigmoid(outputs[..., 0]) - quality) * (counted + weight)
     errors[..., 1:] = -BOX_WEIGHT * weight[..., None] * (iou + LOST_PULL) * of_log_iou * distances
     box_loss = BOX_WEIGHT * weight * (1 - iou - LOST_PULL * np.log(iou))[..., 0]
-    return float((cross_entropy(outputs[..., 0], quality) * (counted + weight) + box_loss).sum()), errors
+    value = (cross_entropy(outputs[..., 0], quality) * (counted + weight) + box_loss).sum()
+    return float(value), errors.reshape(shape)
 
 
 @dataclass(frozen=True, eq=False)
 class Votes:
-    """Each cell's box `(rows, columns, 4)`, and its predicted IoU as the `strength` of its vote."""
+    """One slot's boxes `(rows, columns, 4)`, and the predicted IoU of each as the `strength` of its vote."""
 
     xyxy: Boxes
     strength: Floats

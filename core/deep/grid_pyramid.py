@@ -17,6 +17,7 @@ AMPLE, SCANT = 3.0, 1.5  # for the smallest tenth of the objects
 MIN_MEDIAN = 2.2
 MIN_CELLS, USUAL_CELLS = 18 * 18, 30 * 30  # past the usual number, an ample size is no longer worth it
 MAX_FOR_FRAME, MAX_FOR_PIXELS = 40_000, 16_000
+MAX_GROWTH = 6  # how many times the cells of an example a larger image gets
 NATIVE_ZOOM = 0.9
 PIXEL_SLACK = 0.8  # an image slightly larger than the examples gets no more cells than they do
 STEP = 2.5
@@ -29,7 +30,7 @@ Grid = tuple[int, int]
 
 @dataclass(frozen=True)
 class GridPyramid:
-    """The finest level gives any image `cells` cells, or `density` cells a pixel if that is more.
+    """The finest level gives any image `cells` cells, or `density` cells a pixel, up to `max_cells`.
 
     So objects are found both at the relative and at the pixel size that they had in the examples.
     The defaults suit cut-outs, which say nothing of size: they find about 50 pixels and up.
@@ -37,12 +38,13 @@ class GridPyramid:
 
     cells: Annotated[float, Field(ge=1, le=MAX_FOR_FRAME)] = 32 * 32
     density: Annotated[float, Field(gt=0, le=1)] = 1 / 24
+    max_cells: Annotated[float, Field(ge=1, le=MAX_FOR_FRAME)] = MAX_FOR_PIXELS
 
     @classmethod
     def for_examples(cls, examples: Sequence[Example]) -> "GridPyramid":
         photos = [example for example in examples if example.kind == "photo" and example.labels]
         if not photos:
-            return cls()
+            return cls(max_cells=MAX_GROWTH * cls.cells)
         areas = np.array([math.prod(photo.size) for photo in photos])
         fractions = np.concatenate([boxes.areas(photo.xyxy) / math.prod(photo.size) for photo in photos])
         small, median = np.percentile(fractions, [10, 50])
@@ -53,12 +55,13 @@ class GridPyramid:
             MIN_MEDIAN**2 / median,
         )
         cells = float(min(max(wishes), MAX_FOR_FRAME))
-        return cls(cells, min(PIXEL_SLACK * math.sqrt(cells / areas.max()), 1))
+        density = min(PIXEL_SLACK * math.sqrt(cells / areas.max()), 1)
+        return cls(cells, density, min(MAX_GROWTH * max(cells, USUAL_CELLS), MAX_FOR_FRAME))
 
     def finest(self, width: int, height: int) -> float:
         """Cells for each pixel of length."""
         area = width * height
-        return max(math.sqrt(self.cells / area), min(self.density, math.sqrt(MAX_FOR_PIXELS / area)))
+        return max(math.sqrt(self.cells / area), min(self.density, math.sqrt(self.max_cells / area)))
 
     def grids(self, width: int, height: int) -> list[Grid]:
         """From the finest level to one at which an object may fill the frame."""

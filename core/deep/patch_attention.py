@@ -1,6 +1,6 @@
 """The attention of `deep`: an FCOS-style head over DINOv2's patches, which DETR's proposals may join."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -11,7 +11,7 @@ from foveate.core import boxes
 from foveate.core.arrays import Floats, Pixels
 from foveate.core.boxes import Boxes
 from foveate.core.deep import dinov2, fcos, proposals
-from foveate.core.deep.dinov2 import CELL, Dinov2Sensor
+from foveate.core.deep.dinov2 import CELL, Dinov2Sensor, Tokens
 from foveate.core.deep.fcos import Votes
 from foveate.core.deep.grid_pyramid import MIN_COARSE_SIZE, GridPyramid
 from foveate.core.deep.proposals import Proposals, Proposer
@@ -63,6 +63,12 @@ def with_self_similarity(cells: Floats) -> Floats:
     return np.concatenate([cells, 4 * cosines - 1], 2)  # about as wide a spread as the cells have
 
 
+def padded(maps: Floats, stride: int) -> Floats:
+    """With zeros below and on the right, so that the rows and columns are multiples of `stride`."""
+    margins = [(0, -length % stride) for length in maps.shape[:2]]
+    return np.pad(maps, margins + [(0, 0)] * (maps.ndim - 2))
+
+
 def roi_samples(cells: Floats, xyxy: Boxes) -> Floats:
     """A regular grid of the cells in each box, `(n, ROI_SIDE², dimensions)`."""
     return fcos.sample(cells, xyxy, ROI_POINTS)
@@ -70,25 +76,33 @@ def roi_samples(cells: Floats, xyxy: Boxes) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class FeatureLevel:
-    """One resolution of an image. `zoom` turns its cells into pixels of `Picture.rgb`."""
+    """One slot of the head at one resolution of an image. `zoom` turns its cells into pixels of `Picture.rgb`."""
 
     cells: Floats
     votes: Votes
     zoom: Floats
+    is_coarse: bool
 
 
 @dataclass(frozen=True, eq=False)
 class PatchAttention:
-    """It hands the `roi_samples` of its windows on as their features."""
+    """It hands the `roi_samples` of its windows on as their features.
+
+    `sensor` is fitted to the examples. The head also reads `generic`, with which it was pretrained.
+    Unless objects may be `nested`, a window inside a more salient one loses salience.
+    """
 
     sensor: Dinov2Sensor
     net: ConvNet
     levels: GridPyramid
     proposer: Proposer | None = None
+    generic: Dinov2Sensor | None = None
+    nested: bool = False
     kind: Literal["patches"] = "patches"
 
     def __post_init__(self) -> None:
-        if (self.net.inputs, self.net.outputs, self.net.stride) != (INPUTS, fcos.CHANNELS, 1):
+        shapes = [(INPUTS * len(self._sensors), slots * fcos.CHANNELS, 1) for slots in (1, fcos.SLOTS)]
+        if (self.net.inputs, self.net.outputs, self.net.layers[0].stride) not in shapes:
             raise ValueError("the attention network does not fit the sensor")
 
     def decode_scale(self, width: int, height: int) -> float:
@@ -110,26 +124,48 @@ class PatchAttention:
             {"votes": strength}, maxima.astype(np.float32), boxes.centres(windows.xyxy), windows
         )
 
-    def vote(self, inputs: Floats) -> Votes:
-        """Run the head on what `with_self_similarity` gives."""
-        return Votes.of(self._session(inputs[None])[0][0])
+    def inputs(self, tokens: Tokens) -> Floats:
+        """What the head reads. The first `dinov2.DIMENSIONS` channels are the cells of `sensor`."""
+        return np.concatenate([with_self_similarity(each.reduce(tokens)) for each in self._sensors], 2)
+
+    def vote(self, inputs: Floats) -> list[Votes]:
+        """Run the head, which gives the votes of each slot."""
+        outputs = self._session(padded(inputs, self.net.stride)[None])[0][0, : len(inputs), : inputs.shape[1]]
+        return [Votes.of(slot) for slot in np.split(outputs, self.net.outputs // fcos.CHANNELS, 2)]
+
+    def candidates(self, inputs: Floats) -> Boxes:
+        """The head's boxes, in cells."""
+        return np.vstack([votes.candidates() for votes in self.vote(inputs)])
+
+    @property
+    def _sensors(self) -> list[Dinov2Sensor]:
+        return [self.sensor, self.generic] if self.generic else [self.sensor]
 
     def _levels(self, picture: Picture) -> list[FeatureLevel]:
         levels, image = [], picture.rgb
-        for columns, rows in self.levels.grids(*picture.size):
+        for n, (columns, rows) in enumerate(self.levels.grids(*picture.size)):
             image = images.resize(image, (columns * CELL, rows * CELL))
-            cells = self.sensor.sense(image)
+            inputs = self.inputs(dinov2.tiled_tokens(image))
             zoom = np.array([picture.rgb.shape[1] / columns, picture.rgb.shape[0] / rows] * 2, np.float32)
-            levels.append(FeatureLevel(cells, self.vote(with_self_similarity(cells)), zoom))
+            cells = inputs[..., : dinov2.DIMENSIONS]
+            levels += [FeatureLevel(cells, votes, zoom, n > 0) for votes in self.vote(inputs)]
         return levels
 
     def _windows(self, levels: list[FeatureLevel], image: Pixels) -> Detections:
+        """If only some labels take DETR's proposals, each window's `scores` say which labels it is for."""
         proposed = self.proposer.propose(image) if self.proposer else None
-        found = [_candidates(level, proposed, is_coarse=level is not levels[0]) for level in levels]
+        if not (self.proposer and self.proposer.labels) or all(self.proposer.labels):
+            return self._merged(levels, proposed)
+        takes = np.array(self.proposer.labels, np.float32)
+        parts = (self._merged(levels, proposed), takes), (self._merged(levels, None), 1 - takes)
+        return Detections.joined([replace(each, scores=np.tile(own, (len(each), 1))) for each, own in parts])
+
+    def _merged(self, levels: list[FeatureLevel], proposed: Proposals | None) -> Detections:
+        found = [_candidates(level, proposed) for level in levels]
         sources = np.repeat(np.arange(len(levels)), [len(xyxy) for xyxy, _ in found])
         xyxy, salience = (np.concatenate(each) for each in zip(*found, strict=True))
         kept = SAME_WINDOW.keep(xyxy, salience)
-        salience[kept] = soft_nms(xyxy[kept], salience[kept])
+        salience[kept] = soft_nms(xyxy[kept], salience[kept], nested=self.nested)
         kept = kept[np.argsort(-salience[kept], kind="stable")]
         faint = levels[0].votes.strength.size // CELLS_PER_FAINT_WINDOW
         kept = kept[: np.count_nonzero(salience[kept] > WORTHY_SALIENCE) + faint]
@@ -143,15 +179,15 @@ class PatchAttention:
     @cached_property
     def _session(self) -> Session:
         graph = Graph()
-        planes = graph.op("Transpose", graph.input([1, None, None, INPUTS]), perm=[0, 3, 1, 2])
+        planes = graph.op("Transpose", graph.input([1, None, None, self.net.inputs]), perm=[0, 3, 1, 2])
         return graph.compile(graph.op("Transpose", self.net.emit(graph, planes), perm=[0, 2, 3, 1]))
 
 
-def _candidates(level: FeatureLevel, proposed: Proposals | None, *, is_coarse: bool) -> tuple[Boxes, Floats]:
+def _candidates(level: FeatureLevel, proposed: Proposals | None) -> tuple[Boxes, Floats]:
     """A level's own boxes and the proposed ones, in pixels, with their salience."""
     xyxy, frame = level.votes.candidates(), np.array(level.cells.shape[1::-1] * 2, np.float32)
     if proposed:
         xyxy = np.vstack([xyxy, proposed.xyxy * frame])
     salience = level.votes.agreement(xyxy) * (proposed.trust(xyxy / frame) if proposed else np.float32(1))
-    kept = (salience > MIN_SALIENCE) & (boxes.extents(xyxy).max(1) >= MIN_COARSE_SIZE * is_coarse)
+    kept = (salience > MIN_SALIENCE) & (boxes.extents(xyxy).max(1) >= MIN_COARSE_SIZE * level.is_coarse)
     return xyxy[kept] * level.zoom, salience[kept]

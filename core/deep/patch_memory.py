@@ -19,7 +19,7 @@ from foveate.core.nn.graph import Graph, Session
 from foveate.core.pretrained import dinov2 as network
 from foveate.core.pretrained.weights import DINOV2_NAME, Dinov2Name
 
-CENTRES, MAX_CENTRES = 1024, 8192
+CENTRES, MAX_CENTRES = 2048, 8192
 CENTRAL = np.exp(-(ROI_POINTS**2).sum(1) / (2 * 0.3**2))
 CENTRAL /= CENTRAL.sum()
 MEAN_WEIGHT = 2.0  # of the mean cell, beside the beliefs in the centres
@@ -50,7 +50,9 @@ class PatchMemory:
         seen = windows.features
         if seen is None:
             everything = boxes.as_boxes([0, 0, *[ALONE_SIDE // CELL] * 2])
-            sensed = (self.sensor.sense(square) for square in squares(image, windows.xyxy))
+            sensed = (
+                self.sensor.reduce(dinov2.tiled_tokens(square)) for square in squares(image, windows.xyxy)
+            )
             seen = np.array([roi_samples(cells, everything)[0] for cells in sensed])
         return windows, self.beliefs(seen)
 

@@ -139,8 +139,8 @@ def evaluate(
     groups = np.arange(len(examples)) if groups is None else groups
     matched = matches(examples, found)
     is_shown = matched.confidence >= thresholds[matched.images]
-    tallies = _tallies(examples, matched, is_shown, groups)
-    total = metrics.scores(list(tallies.values()), repeats)
+    by_label = _tallies(examples, matched, is_shown, groups)
+    total = metrics.scores(list(by_label.values()), repeats)
     mistakes = [
         mistake
         for example, every, lowest in zip(examples, found, thresholds, strict=True)
@@ -161,13 +161,19 @@ def evaluate(
         objects=total.objects,
         conclusive=conclusive,
         note=_note(len(examples), len(np.unique(groups)), present, known, conclusive),
-        labels={label: metrics.scores([tally], repeats) for label, tally in tallies.items()},
+        labels={label: metrics.scores([tally], repeats) for label, tally in by_label.items()},
         confusion=tuple(Confusion(*cell, count) for cell, count in cells.most_common()),
         mistakes=tuple(heapq.nlargest(MISTAKES_KEPT, mistakes, key=_gravity)),
         precision_interval=total.precision_interval,
         recall_interval=total.recall_interval,
         ap50_interval=total.ap50_interval,
     )
+
+
+def tallies(examples: Sequence[Example], found: Sequence[Detections], groups: Indices) -> list[metrics.Tally]:
+    """Each label's detections at any confidence, for `metrics.ap50_gain`."""
+    matched = matches(examples, found)
+    return list(_tallies(examples, matched, np.ones_like(matched.right), groups).values())
 
 
 def matches(examples: Sequence[Example], found: Sequence[Detections]) -> Matches:

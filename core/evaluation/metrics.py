@@ -1,5 +1,6 @@
 """Precision, recall and average precision, each with its confidence interval."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Annotated
@@ -87,6 +88,23 @@ def scores(tallies: Sequence[Tally], repeats: float = 1) -> Scores:
         recall_interval,
         ap50_interval,
     )
+
+
+def ap50_gain(ours: Sequence[Tally], theirs: Sequence[Tally]) -> tuple[float, float]:
+    """How far one detector's AP50 is above another's on the same images, and the standard error of that.
+
+    The jackknife leaves each group out of both, so the luck of a hard or an easy image cancels.
+    """
+
+    def gain(group: int | None) -> float:
+        left = ([t if group is None else t.without(group) for t in each] for each in (ours, theirs))
+        own, other = (_mean_average_precision(each) or 0 for each in left)
+        return own - other
+
+    groups = {group for tally in (*ours, *theirs) for group in tally.object_groups.tolist()}
+    if len(groups) < 2:
+        return gain(None), math.inf
+    return gain(None), math.sqrt((len(groups) - 1) * np.var([gain(group) for group in sorted(groups)]))
 
 
 def average_precision(right: NDArray[np.bool_], objects: int) -> float:

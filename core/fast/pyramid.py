@@ -10,18 +10,24 @@ from pydantic import Field
 
 from foveate.core import boxes
 from foveate.core.arrays import Floats
+from foveate.core.boxes import Boxes
 from foveate.core.errors import TooLarge
 from foveate.core.examples import Example
 from foveate.core.imaging import tiling
 
 # The longer side of the objects that one level finds, in its own pixels. The ranges of neighbouring
-# levels overlap, because LARGEST is more than STEP times SMALLEST.
+# levels overlap, because MAX_SIZE is more than STEP times MIN_SIZE.
 MIN_SIZE, TYPICAL_SIZE, MAX_SIZE = 22, 60, 124
 STEP = 4  # two halvings
 MAX_ZOOM = 4.0
 MAX_ENLARGED_PIXELS = 64_000_000  # at the finest level, which then takes a few seconds
 MAX_HEADROOM = 2.0  # a typical object then spans 30 pixels, and is still found as well
-SMALL_PERCENTILE, SMALL_MARGIN = 5, 1.3  # the examples' small objects stay this far above SMALLEST
+SMALL_PERCENTILE, SMALL_MARGIN = 5, 1.3  # the examples' small objects stay this far above MIN_SIZE
+MIN_THICKNESS = 8  # the shorter side that a typical object should have: one cell
+CONCENTRIC = 0.3  # of an object's sides; the heat map has one peak for it and another whose centre is nearer
+MIN_CONCENTRIC = 0.2  # the fraction of the objects that must hold such another, for the pyramid to part them
+PARTED_SIZE = 1.6 * MAX_SIZE  # an object this long is left to the next level
+MAX_COMPARED = 256  # boxes of one photo
 
 
 @dataclass(frozen=True)
@@ -46,8 +52,9 @@ class Pyramid:
         if not photos:
             return cls()
         sizes = np.concatenate([boxes.extents(photo.xyxy).max(1) for photo in photos])
-        frames = np.repeat([max(photo.size) for photo in photos], [len(photo.labels) for photo in photos])
-        pyramid = cls(min(_zoom_for(sizes), MAX_ZOOM), min(_zoom_for(sizes / frames), 20_000))
+        in_pixels = _zoom_for([photo.xyxy for photo in photos])
+        in_frames = _zoom_for([photo.xyxy / max(photo.size) for photo in photos])
+        pyramid = cls(min(in_pixels, MAX_ZOOM), min(in_frames, 20_000))
         spare = min(pyramid.scale * float(np.percentile(sizes, SMALL_PERCENTILE)) / MIN_SIZE, MAX_HEADROOM)
         return replace(pyramid, headroom=max(spare, *(pyramid._shortfall(*photo.size) for photo in photos)))
 
@@ -82,7 +89,21 @@ def _max_scale(width: int, height: int) -> float:
     return max(math.sqrt(MAX_ENLARGED_PIXELS / (width * height)), 1)
 
 
-def _zoom_for(sizes: Floats) -> float:
-    """The scale that gives the median object `TYPICAL_SIZE`, unless that would lose the small ones."""
-    small, median = np.percentile(sizes, [SMALL_PERCENTILE, 50])
-    return float(max(TYPICAL_SIZE / median, SMALL_MARGIN * MIN_SIZE / small))
+def _zoom_for(photos: Sequence[Boxes]) -> float:
+    """The scale that gives the median object `TYPICAL_SIZE`, or a larger one if that would lose some.
+
+    Small and thin objects need more, and so do concentric ones, which must be found at different levels.
+    """
+    extents = boxes.extents(np.concatenate(photos))
+    small, median = np.percentile(extents.max(1), [SMALL_PERCENTILE, 50])
+    for_thin = min(MIN_THICKNESS / np.median(extents.min(1)), MAX_SIZE / SMALL_MARGIN / median)
+    holders = np.concatenate([_holders(xyxy[:MAX_COMPARED]) for xyxy in photos])
+    for_concentric = PARTED_SIZE / np.median(holders) if len(holders) >= MIN_CONCENTRIC * len(extents) else 0
+    return float(max(TYPICAL_SIZE / median, SMALL_MARGIN * MIN_SIZE / small, for_thin, for_concentric))
+
+
+def _holders(xyxy: Boxes) -> Floats:
+    """The longer side of each object that has another near its centre."""
+    offsets = np.abs(boxes.centres(xyxy)[:, None] - boxes.centres(xyxy)) / boxes.extents(xyxy)
+    holds = (boxes.nesting(xyxy) & (offsets.max(2) < CONCENTRIC)).any(0)
+    return np.asarray(boxes.extents(xyxy[holds]).max(1))

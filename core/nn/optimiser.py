@@ -41,17 +41,31 @@ def train(
     rng: Generator,
     progress: Progress,
     stage: str,
+    decay: float = 0,
 ) -> ConvNet:
     """A trained copy of `start`.
 
     Hidden weights follow their orthogonalised momentum (Muon); biases and the last layer follow Adam.
-    The rate falls linearly to zero.
+    The rate falls linearly to zero. A long training needs a weight `decay`, which only Muon applies.
     """
     net = deepcopy(start)
     parameters = net.parameters
     momenta = [np.zeros_like(parameter) for parameter in parameters]
     squares = [np.zeros_like(parameter) for parameter in parameters]
     history = []
+
+    def update(step: int, pace: np.float32, arrays: Sequence[Floats]) -> None:
+        parameter, momentum, square, *addends = arrays
+        gradient = sum(addends[1:], addends[0])
+        momentum += (1 - MOMENTUM) * (gradient - momentum)
+        if parameter.ndim > 1 and parameter is not net.layers[-1].weights:
+            parameter *= 1 - pace * np.float32(decay)
+            parameter -= pace * _orthogonalised(MOMENTUM * momentum + (1 - MOMENTUM) * gradient)
+        else:
+            square += (1 - SQUARES_MOMENTUM) * (gradient * gradient - square)
+            spread = np.sqrt(square / (1 - SQUARES_MOMENTUM**step)) + 1e-8
+            parameter -= pace * ADAM_RATE_FRACTION * momentum / spread
+
     with parallel.pool() as each:
         for step in range(1, steps + 1):
             pace = np.float32(rate * min(step / WARM_UP_STEPS, 1 - (step - 1) / steps))
@@ -63,19 +77,15 @@ def train(
                 raise FoveateError(
                     f"The training diverged while {stage}. Try another seed, or another preset."
                 )
-            for parameter, momentum, square, *addends in zip(
-                parameters, momenta, squares, *parts, strict=True
-            ):
-                gradient = sum(addends[1:], addends[0])
-                momentum += (1 - MOMENTUM) * (gradient - momentum)
-                if parameter.ndim > 1 and parameter is not net.layers[-1].weights:
-                    parameter -= pace * _orthogonalised(MOMENTUM * momentum + (1 - MOMENTUM) * gradient)
-                else:
-                    square += (1 - SQUARES_MOMENTUM) * (gradient * gradient - square)
-                    spread = np.sqrt(square / (1 - SQUARES_MOMENTUM**step)) + 1e-8
-                    parameter -= pace * ADAM_RATE_FRACTION * momentum / spread
+            list(each(partial(update, step, pace), zip(parameters, momenta, squares, *parts, strict=True)))
             progress(step / steps, stage)
     return net
+
+
+def dropout(maps: Floats, probability: float, rng: Generator) -> None:
+    """Zero some values in place, and scale up the others (Srivastava et al. 2014)."""
+    maps *= rng.integers(256, size=maps.shape, dtype=np.uint8) >= round(256 * probability)
+    maps /= 1 - probability
 
 
 def standardising(net: ConvNet, mean: Floats, whitening: Floats) -> ConvNet:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Annotated
 
 import numpy as np
@@ -17,7 +18,7 @@ RARE = 98  # the percentile of the examples' overlaps that is still allowed
 SLACK = 0.05
 MAX_IOU = 0.7
 SOFT_SIGMA = 0.25  # of soft-NMS; raising it lets more second boxes on one object through
-NESTED_IOU = 0.5  # what a box inside another counts as there
+NESTED_IOU = 0.5  # what a box inside another counts as there, unless objects may be nested
 
 Proportion = Annotated[float, Field(ge=0, le=1)]
 
@@ -51,13 +52,16 @@ class Nms:
         order = np.argsort(-strength, kind="stable")
         alive = np.ones(len(order), bool)
         labels = order if label_ids is None else label_ids[order]
-        for stronger, weaker in sorted(self._clashes(xyxy[order], labels)):
-            if alive[stronger]:
-                alive[weaker] = False
+        pairs = np.concatenate([np.zeros((0, 2), np.int64), *self._clashes(xyxy[order], labels)])
+        stronger, weaker = pairs[np.argsort(pairs[:, 0])].T
+        bounds = np.searchsorted(stronger, np.arange(len(order) + 1)).tolist()
+        for box, (start, stop) in enumerate(pairwise(bounds)):
+            if start < stop and alive[box]:
+                alive[weaker[start:stop]] = False
         return order[alive]
 
-    def _clashes(self, xyxy: Boxes, label_ids: Indices) -> Iterator[tuple[int, int]]:
-        """The pairs that are one object, by a sweep from the left, so that not all pairs are compared."""
+    def _clashes(self, xyxy: Boxes, label_ids: Indices) -> Iterator[Indices]:
+        """Ordered pairs that are one object, by a sweep from the left, so that not all are compared."""
         by_left = np.argsort(xyxy[:, 0])
         swept, labels = xyxy[by_left], label_ids[by_left]
         for start in range(0, len(swept), BLOCK):
@@ -66,17 +70,16 @@ class Nms:
             iou, inside = boxes.overlaps(swept[some, None], swept[near])
             repeated = (iou > self.same_label_iou) & (labels[some, None] == labels[near])
             is_one_object = repeated | (iou > self.iou) | (inside > self.inside)
-            for a, b in by_left[start + np.argwhere(is_one_object)].tolist():
-                if a != b:
-                    yield min(a, b), max(a, b)
+            yield np.sort(by_left[start + np.argwhere(np.triu(is_one_object, 1))], axis=1)
 
 
-def soft_nms(xyxy: Boxes, scores: Floats) -> Floats:
+def soft_nms(xyxy: Boxes, scores: Floats, *, nested: bool = False) -> Floats:
     """Lower each score for every stronger box that overlaps it (Gaussian soft-NMS, Bodla et al. 2017)."""
     scores, waiting = scores.copy(), np.ones(len(xyxy), bool)
     for _ in range(len(xyxy)):
         best = int(np.where(waiting, scores, -1).argmax())
         waiting[best] = False
         iou, inside = boxes.overlaps(xyxy[best], xyxy)
-        scores *= np.exp(-((np.maximum(iou, NESTED_IOU * inside) * waiting) ** 2) / SOFT_SIGMA)
+        overlap = iou if nested else np.maximum(iou, NESTED_IOU * inside)
+        scores *= np.exp(-((overlap * waiting) ** 2) / SOFT_SIGMA)
     return scores

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Annotated, Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
 from foveate.core.arrays import Floats
 from foveate.core.nn.graph import Graph, Value, scalar
@@ -18,8 +19,10 @@ ACTIVATIONS = 2 + len(BLOCKS) + 4 * sum(BLOCKS)  # the input, the stem, the shor
 BATCH_NORM_EPSILON = 1e-5
 MAX_POOL: dict[str, Any] = {"kernel_shape": [3, 3], "strides": [2, 2], "pads": [1] * 4}
 
-Range = tuple[float, float]
+Range = tuple[Annotated[float, Field(ge=-1e4, le=0)], Annotated[float, Field(ge=1e-4, le=1e4)]]
 """The lowest and highest value that an activation keeps when it is quantised."""
+
+Ranges = Annotated[tuple[Range, ...], Field(min_length=ACTIVATIONS, max_length=ACTIVATIONS)]
 
 T = TypeVar("T")
 

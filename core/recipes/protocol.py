@@ -1,7 +1,7 @@
 """What training asks of a recipe."""
 
 from collections.abc import Sequence
-from typing import ClassVar, Protocol
+from typing import ClassVar, Protocol, runtime_checkable
 
 from numpy.random import Generator
 
@@ -27,3 +27,16 @@ class Recipe(Protocol):
         features: FeatureCache | None = None,
     ) -> Detector:
         """Train a detector. `start` is this recipe's result on most of the same examples, if there is one."""
+
+
+@runtime_checkable
+class Selective(Protocol):
+    """A recipe with optional parts, which only held-out examples can justify."""
+
+    def selected(
+        self, folds: Sequence[tuple[Detector, Sequence[Example]]], features: FeatureCache, progress: Progress
+    ) -> list[Detector]:
+        """Each fold's detector with the parts that pay, from the examples that it did not learn from.
+
+        A detector that is then learned from one of these as its `start` has the same parts.
+        """

@@ -12,6 +12,8 @@ from foveate.core.arrays import Pixels
 from foveate.core.boxes import Boxes
 
 BRIGHTNESS, TINT = 0.12, 0.03  # standard deviations; small, because colour may be what tells labels apart
+GREY = 0.12  # of the views of a photo
+MAX_WIDENING = 0.25  # of its thickness, by which a typical tilt moves one end of an object
 
 Doubles = NDArray[np.float64]
 
@@ -56,7 +58,21 @@ class Affine:
         )
 
 
+def tilt(xyxy: Boxes, degrees: float, rng: Generator) -> float:
+    """A random angle of about so many degrees. It is smaller for thin objects, whose boxes it would widen."""
+    extents = boxes.extents(xyxy)
+    thinness = float(np.median(extents.min(1) / extents.max(1))) if len(xyxy) else 1
+    return rng.normal(0, min(degrees, np.degrees(MAX_WIDENING * thinness)))
+
+
 def relit(pixels: Pixels, rng: Generator) -> Pixels:
     """Jitter the brightness and the tint of RGB or premultiplied RGBA."""
     gains = np.exp(rng.normal(rng.normal(0, BRIGHTNESS), TINT, 3))
     return np.asarray(cv2.transform(pixels, np.diag([*gains, 1][: pixels.shape[2]])), np.uint8)
+
+
+def sometimes_grey(rgb: Pixels, rng: Generator) -> Pixels:
+    """Now and then, the image as a camera's night mode sees it: grey, from any mix of the colours."""
+    if rng.random() >= GREY:
+        return rgb
+    return np.asarray(cv2.transform(rgb, np.tile(rng.dirichlet([2, 2, 2]), (3, 1))), np.uint8)

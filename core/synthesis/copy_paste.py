@@ -60,7 +60,7 @@ def compose(
         if place := _free_place(view, placed, len(rgb), PACKED * crowd, rng):
             placed.append(place)
             sprites.append(sprite)
-            _paste(view, place, len(placed), rgb, instances)
+            paste(view, place, len(placed), rgb, instances)
     return Composite(rgb, instances, sprites, boxes.as_boxes(placed))
 
 
@@ -73,7 +73,7 @@ def shelve(background: Pixels, sprites: Sequence[Sprite], views: Sequence[Pixels
         (height, width), (row, column) = view.shape[:2], divmod(n, columns)
         left, top = column * slot + (slot - width) // 2, row * slot + (slot - height) // 2
         placed.append((left, top, left + width, top + height))
-        _paste(view, placed[-1], len(placed), rgb, instances)
+        paste(view, placed[-1], len(placed), rgb, instances)
     return Composite(rgb, instances, list(sprites), boxes.as_boxes(placed))
 
 
@@ -116,7 +116,7 @@ def _beside(other: Place, width: int, height: int, way: float, gap: float) -> tu
     return corners[int(way * len(corners))]
 
 
-def _paste(view: Pixels, place: Place, number: int, rgb: Pixels, instances: InstanceMap) -> None:
+def paste(view: Pixels, place: Place, number: int, rgb: Pixels, instances: InstanceMap) -> None:
     left, top, right, bottom = (
         min(max(edge, 0), end) for edge, end in zip(place, rgb.shape[1::-1] * 2, strict=True)
     )

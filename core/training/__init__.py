@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from foveate.core.errors import InvalidInput, Unavailable
-from foveate.core.evaluation import Evaluation
+from foveate.core.evaluation import Evaluation, metrics
 from foveate.core.examples import Example
 from foveate.core.leakage.grouping import Grouping
 from foveate.core.model import Model
@@ -16,6 +16,7 @@ from foveate.core.training.cache import Cache
 from foveate.core.training.cross_validation import CrossValidation, TrainingSet
 
 GOOD_ENOUGH = 0.95  # the held-out AP50 from which `auto` tries no slower preset
+TOLERATED_LOSS = 0.02  # of AP50, for a quicker preset, with one standard error to spare
 VALIDATION = 0.03, 0.8  # their part of the progress; the final fit follows
 TESTING = 0.97  # the progress at which the test split is scored
 
@@ -43,7 +44,7 @@ def train(
     training_set = TrainingSet(examples, labels, Grouping.of(examples), seed)
     caches = {name: Cache(cache, name, recipe, seed, fresh) for name, recipe in recipes.items()}
     runs, missed = _try(recipes, training_set, caches, span(progress, *VALIDATION))
-    name, reason = _choose({name: each.evaluation for name, each in runs.items()})
+    name, reason = _choose(runs)
     detector = runs[name].finish(training_set, span(progress, VALIDATION[1], TESTING))
     for each_name, each in runs.items():
         caches[each_name].save(each.checkpoints, each.features, examples)
@@ -85,11 +86,20 @@ def _try(
     return runs, ""
 
 
-def _choose(scores: Mapping[str, Evaluation]) -> tuple[str, str]:
-    """The best preset, and why. Without enough evidence, the last one tried: it needs the fewest examples."""
-    if not all(each.conclusive for each in scores.values()):
-        name = list(scores)[-1]
-        return name, f"There were too few examples to compare presets, so `{name}` was kept."
-    name = max(scores, key=lambda name: scores[name].ap50 or 0)
-    results = " and ".join(f"{each.ap50 or 0:.2f} with `{tried}`" for tried, each in scores.items())
-    return name, f"AP50 on held-out examples was {results}."
+def _choose(runs: Mapping[str, CrossValidation]) -> tuple[str, str]:
+    """The quickest preset that is shown to be as good as the last one tried, and why.
+
+    Without that evidence the last one is kept: it needs the fewest examples, and holds up best elsewhere.
+    """
+    *quicker, last = runs
+    if not all(each.evaluation.conclusive for each in runs.values()):
+        return last, f"There were too few examples to compare presets, so `{last}` was kept."
+    results = " and ".join(f"{each.evaluation.ap50 or 0:.2f} with `{name}`" for name, each in runs.items())
+    reason = f"AP50 on held-out examples was {results}."
+    for name in quicker:
+        gain, error = metrics.ap50_gain(runs[name].tallies, runs[last].tallies)
+        if gain - error >= -TOLERATED_LOSS:
+            return name, f"{reason} `{name}` was kept, since it is quicker and as good."
+        if gain >= -TOLERATED_LOSS:
+            reason += f" That may be chance (±{min(error, 1):.2f}), and `{last}` is the safer choice."
+    return last, reason

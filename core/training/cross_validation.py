@@ -11,17 +11,18 @@ from foveate.core.arrays import Indices
 from foveate.core.detections import Detections
 from foveate.core.detector import Detector
 from foveate.core.evaluation import Evaluation
+from foveate.core.evaluation.metrics import Tally
 from foveate.core.examples import Example
 from foveate.core.leakage.grouping import Grouping
 from foveate.core.progress import Progress, span
 from foveate.core.recipes.feature_cache import FeatureCache
-from foveate.core.recipes.protocol import Recipe
+from foveate.core.recipes.protocol import Recipe, Selective
 from foveate.core.training import cross_fitting, holdout, validation
 from foveate.core.training.cache import Cache, Checkpoint, digests
 from foveate.core.training.holdout import Fold
 
 FOLDS = 4
-LEARNING_FRACTION = 0.9  # of the time of one fold
+LEARNED, SELECTED = 0.85, 0.92  # the progress at which these steps end
 LEAK_NOTE = (
     "The held-out images overlap those of training, as frames of one video do, so the scores are too high. "
     "Add images of other places and objects."
@@ -106,6 +107,7 @@ class CrossValidation:
     recipe: Recipe
     detector: Detector
     evaluation: Evaluation
+    tallies: Sequence[Tally]
     checkpoints: Sequence[Checkpoint]
     features: FeatureCache
     is_whole: bool
@@ -121,28 +123,19 @@ class CrossValidation:
 
 
 def run(recipe: Recipe, training_set: TrainingSet, cache: Cache, progress: Progress) -> CrossValidation:
-    earlier, features = cache.load(training_set.examples)
-    folds = training_set.folds(recipe.max_folds)
-    checkpoints: list[Checkpoint] = []
+    folds, checkpoints, features = _learn_folds(recipe, training_set, cache, span(progress, 0, LEARNED))
+    if isinstance(recipe, Selective):
+        pairs = [
+            (each.detector, training_set.chosen(fold.held))
+            for each, fold in zip(checkpoints, folds, strict=True)
+        ]
+        selected = recipe.selected(pairs, features, span(progress, LEARNED, SELECTED))
+        checkpoints = [replace(each, detector=own) for each, own in zip(checkpoints, selected, strict=True)]
     scenes: list[validation.ValidationScene] = []
     predictions: list[Detections] = []
-    for n, planned in enumerate(folds):
-        step = span(progress, n / len(folds), (n + 1) / len(folds))
-        resumed = training_set.resumed(earlier[n], planned) if n < len(earlier) else None
-        start = earlier[n] if resumed else None
-        folds[n] = fold = resumed or planned
-        if not (n or start):
-            features = FeatureCache()  # the stored ones were made by detectors that are given up
-        train, rng = training_set.chosen(fold.train), np.random.default_rng([training_set.seed, n])
-        learning = span(step, 0, LEARNING_FRACTION)
-        detector = recipe.learn(
-            train, training_set.labels, rng, learning, start.detector if start else None, features
-        )
-        seen = tuple(sorted({example.id for example in train}.union(start.seen if start else ())))
-        checkpoints.append(Checkpoint(detector, seen, start.basis if start else digests(train)))
-        new_scenes, new_predictions = training_set.validate(
-            detector, fold.held, n, span(step, LEARNING_FRACTION, 1)
-        )
+    for n, (checkpoint, fold) in enumerate(zip(checkpoints, folds, strict=True)):
+        step = span(span(progress, SELECTED, 1), n / len(folds), (n + 1) / len(folds))
+        new_scenes, new_predictions = training_set.validate(checkpoint.detector, fold.held, n, step)
         scenes += new_scenes
         predictions += new_predictions
 
@@ -153,8 +146,31 @@ def run(recipe: Recipe, training_set: TrainingSet, cache: Cache, progress: Progr
     scores = training_set.score(held, scenes, predictions, unbiased, detector)
     if folds[0].leaks:
         scores = replace(scores, conclusive=False, note=LEAK_NOTE)
+    tallies = evaluation.tallies(images, [*map(detector.calibrated, predictions)], groups)
     is_whole = len(folds[0].train) == len(holdout.trainable(training_set.examples))
-    return CrossValidation(recipe, detector, scores, checkpoints, features, is_whole)
+    return CrossValidation(recipe, detector, scores, tallies, checkpoints, features, is_whole)
+
+
+def _learn_folds(
+    recipe: Recipe, training_set: TrainingSet, cache: Cache, progress: Progress
+) -> tuple[list[Fold], list[Checkpoint], FeatureCache]:
+    """Each fold goes on from its cached checkpoint if it can. All share one feature cache."""
+    earlier, features = cache.load(training_set.examples)
+    folds, checkpoints = training_set.folds(recipe.max_folds), []
+    for n, planned in enumerate(folds):
+        step = span(progress, n / len(folds), (n + 1) / len(folds))
+        resumed = training_set.resumed(earlier[n], planned) if n < len(earlier) else None
+        start = earlier[n] if resumed else None
+        folds[n] = fold = resumed or planned
+        if not (n or start):
+            features = FeatureCache()  # the stored ones were made by detectors that are given up
+        train, rng = training_set.chosen(fold.train), np.random.default_rng([training_set.seed, n])
+        detector = recipe.learn(
+            train, training_set.labels, rng, step, start.detector if start else None, features
+        )
+        seen = tuple(sorted({example.id for example in train}.union(start.seen if start else ())))
+        checkpoints.append(Checkpoint(detector, seen, start.basis if start else digests(train)))
+    return folds, checkpoints, features
 
 
 def score_on_test(detector: Detector, training_set: TrainingSet, progress: Progress) -> Evaluation:

@@ -1,15 +1,15 @@
-"""The `deep` recipe: an FCOS-style head and a kernel classifier over DINOv2, and DETR where it fits."""
+"""The `deep` recipe: a pretrained box head and a kernel classifier over DINOv2, and DETR where it pays."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
+import numpy as np
 from numpy.random import Generator
 
-from foveate.core import parallel
+from foveate.core import boxes, parallel
 from foveate.core.classifiers import kernel
-from foveate.core.deep.patch_attention import PatchAttention, with_self_similarity
-from foveate.core.deep.proposals import Proposer
+from foveate.core.deep.patch_attention import PatchAttention
 from foveate.core.detector import Detector
 from foveate.core.examples import Example
 from foveate.core.postprocess.calibration import Calibration
@@ -17,15 +17,18 @@ from foveate.core.postprocess.nms import Nms
 from foveate.core.pretrained.weights import DINOV2
 from foveate.core.progress import Progress, silent, span
 from foveate.core.recipes import hard_negatives
-from foveate.core.recipes.deep import classification, localisation, scenes
+from foveate.core.recipes.deep import classification, detr_trial, localisation, scenes, second_look
 from foveate.core.recipes.deep.crop_sampler import Crop, CropSampler
 from foveate.core.recipes.feature_cache import FeatureCache
+from foveate.core.second_look import SecondLook
 
 # How many cells DINOv2 looks at in all: a few objects need few, and many labels need many.
-MIN_CELLS, CELLS_PER_OBJECT, USUAL_CELLS, CELLS_PER_LABEL, MAX_CELLS = 15_000, 2500, 100_000, 4000, 400_000
+MIN_CELLS, CELLS_PER_OBJECT, USUAL_CELLS, CELLS_PER_LABEL, MAX_CELLS = 15_000, 1250, 50_000, 7000, 400_000
 WHOLE_IMAGE_FRACTION = 0.2  # of those, when images are labelled as a whole and finding matters less
 NEGATIVES_FRACTION = 0.1  # of those, for photos without objects beside cut-outs
 MAX_MINED_PHOTOS = 200  # without objects; searching one takes as long as a request
+COMPONENTS = 400
+MIN_NESTED, MAX_COMPARED = 0.1, 256  # the fraction of the objects that lie in others; boxes of one photo
 
 # A window is sure only if attention is too. Held-out examples correct this.
 CALIBRATION = Calibration(slope=0.3, share=0.7, salience=2.7, offset=2.3)
@@ -50,8 +53,6 @@ class DeepRecipe:
         DINOV2.fetch(span(progress, 0, 0.02))
         features = features or FeatureCache()
         before = start.attention if start and isinstance(start.attention, PatchAttention) else None
-        had_proposer = bool(before.proposer) if before else None
-        proposes = localisation.proposals_help(examples, had_proposer, features, span(progress, 0.02, 0.1))
 
         objects = sum(len(example.labels) for example in examples)
         mostly_whole = 2 * sum(example.kind == "window" for example in examples) > objects
@@ -59,22 +60,42 @@ class DeepRecipe:
         cells = min(MIN_CELLS + CELLS_PER_OBJECT * objects, most) * self.effort
         sampler = CropSampler.of(examples, labels, features, rng)
         cells *= WHOLE_IMAGE_FRACTION if mostly_whole else 1
-        crops = _crops(sampler, examples, cells, rng, span(progress, 0.1, 0.75))
+        crops = _crops(sampler, examples, cells, rng, span(progress, 0.02, 0.5))
 
         sensor, head = (before.sensor, before.net) if before else (localisation.sensor(crops, rng), None)
-        inputs = parallel.map(lambda crop: with_self_similarity(sensor.reduce(crop.tokens)), crops)
-        net = localisation.train_box_head(crops, inputs, head, rng, span(progress, 0.75, 0.9))
-        attention = PatchAttention(sensor, net, sampler.levels, Proposer() if proposes else None)
+        pretrained, suppression = localisation.pretrained_head(), _suppression(examples)
+        attention = PatchAttention(
+            sensor, pretrained.net, sampler.levels, generic=pretrained.generic, nested=_are_nested(examples)
+        )
+        inputs = parallel.map(attention.inputs, [crop.tokens for crop in crops])
+        net = localisation.train_box_head(crops, inputs, head, rng, span(progress, 0.5, 0.72))
+        attention, look = replace(attention, net=net), None
 
-        progress(0.9, "fitting the classifier")
+        if photos := [example for example in examples if example.kind == "photo" and example.labels]:
+            earlier = start.second_look.memory if start and start.second_look else None
+            part = span(progress, 0.72, 0.88)
+            memory = second_look.learn(photos, labels, sampler.policy.mirror, earlier, rng, part)
+            look = SecondLook(memory, (True,) * len(labels))
+
+        progress(0.88, "fitting the classifier")
         if mostly_whole:
-            seen = classification.of_wholes(examples, sampler, rng, span(progress, 0.9, 0.95))
+            seen = classification.of_wholes(examples, sampler, rng, span(progress, 0.88, 0.95))
         else:
             seen = classification.of_crops(attention, crops, inputs, len(labels), rng)
         calibration, mining = Calibration() if mostly_whole else CALIBRATION, span(progress, 0.95, 1)
         negatives = hard_negatives.candidates(examples, attention, seen.memory, MAX_MINED_PHOTOS, rng, mining)
-        classifier = kernel.learn(seen.beliefs, seen.label_ids, len(labels), rng, negatives=negatives)
-        return Detector(labels, attention, seen.memory, classifier, 0.5, calibration, _suppression(examples))
+        classifier = kernel.learn(
+            seen.beliefs, seen.label_ids, len(labels), rng, COMPONENTS, negatives=negatives
+        )
+        detector = Detector(labels, attention, seen.memory, classifier, 0.5, calibration, suppression, look)
+        return detr_trial.proposing(detector, detr_trial.proposed_labels(start))
+
+    def selected(
+        self, folds: Sequence[tuple[Detector, Sequence[Example]]], features: FeatureCache, progress: Progress
+    ) -> list[Detector]:
+        held = [(detector, each) for detector, examples in folds for each in examples if each.kind == "photo"]
+        labels = detr_trial.winners(held, features, progress)
+        return [detr_trial.proposing(detector, labels) for detector, _ in folds]
 
 
 def _crops(
@@ -94,3 +115,8 @@ def _suppression(examples: Sequence[Example]) -> Nms:
     """If the examples' boxes lie inside each other at all, attention's soft-NMS alone judges such boxes."""
     suppression = Nms.for_examples(examples)
     return replace(suppression, inside=1) if suppression.inside > Nms.inside else suppression
+
+
+def _are_nested(examples: Sequence[Example]) -> bool:
+    is_inner = np.concatenate([boxes.nesting(example.xyxy[:MAX_COMPARED]).any(1) for example in examples])
+    return bool(is_inner.mean() >= MIN_NESTED)

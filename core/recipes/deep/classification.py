@@ -53,9 +53,10 @@ def of_crops(
         kept * counts.mean() / np.maximum(counts, 1) if kept < 1 else np.ones(labels), kept
     )
 
-    def of_crop(crop: Crop, cells: Floats, rng: Generator) -> tuple[Floats, Indices]:
+    def of_crop(i: int, rng: Generator) -> tuple[Floats, Indices]:
+        crop, cells = crops[i], inputs[i]
         objects = crop.xyxy + rng.normal(0, JITTER, crop.xyxy.shape) * np.tile(boxes.extents(crop.xyxy), 2)
-        backgrounds = _background_boxes(crop, attention.vote(cells).candidates(), rng)
+        backgrounds = _background_boxes(crop, attention.candidates(cells), rng)
         ids = np.append(crop.label_ids, np.full(len(backgrounds), labels))
         chosen = rng.random(len(ids)) < probabilities[ids] * np.where(ids < labels, crop.weight, 1)
         seen = patch_attention.roi_samples(
@@ -66,7 +67,7 @@ def of_crops(
         ]
         return np.vstack([seen, *shuffled]), np.append(ids[chosen], np.full(len(shuffled), labels))
 
-    found = parallel.map_seeded(lambda i, rng: of_crop(crops[i], inputs[i], rng), range(len(crops)), rng)
+    found = parallel.map_seeded(of_crop, range(len(crops)), rng)
     roi_samples, label_ids = (np.concatenate(column) for column in zip(*found, strict=True))
     weights = (label_ids < labels) / np.bincount(label_ids)[label_ids] + 1e-12
     memory = patch_memory.learn(attention.sensor, roi_samples, weights, rng)

@@ -26,7 +26,7 @@ from foveate.core.synthesis import clutter
 from foveate.core.synthesis.augmentation import Affine, Doubles
 from foveate.core.synthesis.sprites import may_mirror
 
-WIDE_FRACTION = 0.4  # of the cells spent on a photo
+WIDE_FRACTION = 0.25  # of the cells spent on a photo
 CLUTTER_FRACTION = 0.2  # of the other crops, so that unrelated images are known as background
 PHOTO_BACKGROUNDS = 0.6  # DINOv2 is not fooled by noise, but it is by things
 STALE_ZOOM = 1.4  # a cached crop is made again if detection's resolution has changed by more

@@ -13,17 +13,17 @@ from foveate.core.deep.dinov2 import CELL
 from foveate.core.deep.grid_pyramid import MAX_SIZE
 from foveate.core.examples import Example
 from foveate.core.imaging import images
-from foveate.core.synthesis.augmentation import Affine, relit
+from foveate.core.synthesis.augmentation import Affine, relit, sometimes_grey, tilt
 
 WIDE_SIDE = 36  # cells, as all sizes here
-CLOSE_SIDES = (14, 20, 26)  # few, so that crops can be stacked
-COARSE_SIDES = (7, 10, 14)
+CLOSE_SIDES = (12, 16, 20, 24)  # few, so that crops can be stacked, and multiples of the head's stride
+COARSE_SIDES = (8, 8, 12)
 MARGIN = 1.3
 ZOOM, TILT_DEGREES, STRETCH = 0.2, 5, 0.05  # standard deviations
-TURNED, RESIZED, COARSE = 0.6, 0.25, 0.15  # fractions of the close crops
+TURNED, RESIZED, COARSE = 0.6, 0.2, 0.1  # fractions of the close crops
 MAX_RESIZED = 3
 THUMBNAIL_SIDE, MAX_COMPARED = 12, 600
-TURN_TOLERANCE = 1.3
+TURN_TOLERANCE = 1.22
 
 
 @dataclass(frozen=True)
@@ -62,8 +62,8 @@ def close(photo: Example, box: Floats, density: float, policy: AugmentationPolic
     half_side, size = side / 2 / density, np.array(photo.size)
     middle = boxes.centres(box) + rng.uniform(-1, 1, 2) * np.maximum(half_side - 0.4 * boxes.extents(box), 0)
     middle = np.clip(middle, np.minimum(half_side, size - half_side), np.maximum(half_side, size - half_side))
-    tilt, quarter_turns = rng.normal(0, TILT_DEGREES), rng.integers(1, 4)
-    degrees = tilt + 90 * quarter_turns * (policy.turn and rng.random() < TURNED)
+    degrees, quarter_turns = tilt(photo.xyxy, TILT_DEGREES, rng), rng.integers(1, 4)
+    degrees += 90 * quarter_turns * (policy.turn and rng.random() < TURNED)
     return Affine.random(middle, side, density, degrees, STRETCH, policy.mirror, rng)
 
 
@@ -71,7 +71,8 @@ def render(affine: Affine, pixels: Pixels, size: tuple[int, int], rng: Generator
     """The crop's pixels, from those of a photo of full `size`. Beyond the photo is the colour of its rim."""
     zoom = CELL * np.sqrt(abs(np.linalg.det(affine.matrix[:, :2])))
     pixels = images.fit(pixels, max(1, round(max(size) * zoom)))
-    return relit(affine.warp(pixels, size, np.median(pixels[[0, -1]], (0, 1)).tolist(), CELL), rng)
+    rgb = affine.warp(pixels, size, np.median(pixels[[0, -1]], (0, 1)).tolist(), CELL)
+    return relit(sometimes_grey(rgb, rng), rng)
 
 
 def are_turned(objects: Sequence[tuple[Pixels, int]], rng: Generator) -> bool:

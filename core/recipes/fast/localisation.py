@@ -114,17 +114,9 @@ def learn(
         scene = any_of(scenes, rng)
         return scene.mirrored() if mirror and rng.random() < 0.5 else scene
 
-    def fit(net: ConvNet, step: int, sample_batch: BatchSampler, steps: int, half: int) -> ConvNet:
-        believe = batches.believer(start.networks, step)
-        mean, whitening = batches.whitening([believe(sample_batch(rng)[0]) for _ in range(WHITENING_BATCHES)])
-
-        def whitened_batch(rng: Generator) -> tuple[Floats, Loss]:
-            pixels, targets = sample_batch(rng)
-            return (believe(pixels) - mean) @ whitening, targets.loss
-
-        net, part = unstandardising(net, mean, whitening), span(progress, half / 2, (half + 1) / 2)
-        net = train(net, whitened_batch, steps, schedule.rate, rng, part, STAGES[half])
-        return standardising(net, mean, whitening)
+    def fitted(net: ConvNet, step: int, sample_batch: BatchSampler, steps: int, half: int) -> ConvNet:
+        believe, part = batches.believer(start.networks, step), span(progress, half / 2, (half + 1) / 2)
+        return fit(net, believe, sample_batch, steps, schedule.rate, rng, part, STAGES[half])
 
     def proposal_batch(rng: Generator) -> tuple[Pixels, Targets]:
         return batches.for_proposals(varied(rng))
@@ -133,8 +125,31 @@ def learn(
         scene = varied(rng)
         return batches.for_refinement(scene, attention.windows_at_one_level(scene.rgb).xyxy, rng)
 
-    head = fit(start.proposal_head, learned_attention.NODE_STEP, proposal_batch, schedule.proposal_steps, 0)
+    head = fitted(
+        start.proposal_head, learned_attention.NODE_STEP, proposal_batch, schedule.proposal_steps, 0
+    )
     half_way = replace(start, proposal_head=head)
     attention = half_way.attention()
-    head = fit(start.refinement_head, refinement.NODE_STEP, refinement_batch, schedule.refinement_steps, 1)
+    head = fitted(start.refinement_head, refinement.NODE_STEP, refinement_batch, schedule.refinement_steps, 1)
     return replace(half_way, refinement_head=head)
+
+
+def fit(
+    net: ConvNet,
+    believe: Callable[[Pixels], Floats],
+    sample_batch: BatchSampler,
+    steps: int,
+    rate: float,
+    rng: Generator,
+    progress: Progress,
+    stage: str,
+) -> ConvNet:
+    """Train one head on whitened beliefs. The result reads plain ones."""
+    mean, whitening = batches.whitening([believe(sample_batch(rng)[0]) for _ in range(WHITENING_BATCHES)])
+
+    def whitened_batch(rng: Generator) -> tuple[Floats, Loss]:
+        pixels, targets = sample_batch(rng)
+        return (believe(pixels) - mean) @ whitening, targets.loss
+
+    net = train(unstandardising(net, mean, whitening), whitened_batch, steps, rate, rng, progress, stage)
+    return standardising(net, mean, whitening)

@@ -17,7 +17,7 @@ from foveate.core.recipes.fast import scenes
 from foveate.core.recipes.fast.scenes import Scene
 from foveate.core.sampling import any_of
 from foveate.core.synthesis import copy_paste
-from foveate.core.synthesis.augmentation import Affine, relit
+from foveate.core.synthesis.augmentation import Affine, relit, sometimes_grey, tilt
 
 PIXELS_KEPT = 300_000_000
 HEADROOM = 1.3  # resolution kept beyond the finest level's, for zooming in
@@ -50,12 +50,12 @@ class PhotoAugmenter:
         photo = any_of(self.photos, rng)
         middle, scale = self._placement(photo, side, rng)
         affine = Affine.random(
-            middle, side, scale, rng.normal(0, TURN_DEGREES), copy_paste.STRETCH, mirror, rng
+            middle, side, scale, tilt(photo.xyxy, TURN_DEGREES, rng), copy_paste.STRETCH, mirror, rng
         )
         source = self.pixels(photo)
         while scale * photo.size[0] < 0.55 * source.shape[1] and min(source.shape[:2]) > 1:
             source = images.halve(source)
-        rgb = affine.warp(source, photo.size, rng.integers(256, size=3).tolist())
+        rgb = sometimes_grey(affine.warp(source, photo.size, rng.integers(256, size=3).tolist()), rng)
 
         xyxy, instances = affine.boxes(photo.xyxy), np.zeros((side, side), np.uint16)
         shown = np.flatnonzero(boxes.areas(boxes.clip(xyxy, side, side)) > 0)
