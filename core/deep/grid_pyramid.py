@@ -15,7 +15,7 @@ from foveate.core.examples import Example
 # Object sizes are in cells, as the root of the box's area.
 AMPLE, SCANT = 3.0, 1.5  # for the smallest tenth of the objects
 MIN_MEDIAN = 2.2
-MIN_CELLS, USUAL_CELLS = 18 * 18, 30 * 30  # past the usual number, an ample size is no longer worth it
+MIN_CELLS, USUAL_CELLS = 400, 750  # past the usual number, an ample size is no longer worth it
 MAX_FOR_FRAME, MAX_FOR_PIXELS = 40_000, 16_000
 MAX_GROWTH = 6  # how many times the cells of an example a larger image gets
 NATIVE_ZOOM = 0.9

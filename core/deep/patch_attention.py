@@ -7,7 +7,7 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from foveate.core import boxes
+from foveate.core import boxes, parallel
 from foveate.core.arrays import Floats, Pixels
 from foveate.core.boxes import Boxes
 from foveate.core.deep import dinov2, fcos, proposals
@@ -76,7 +76,7 @@ def roi_samples(cells: Floats, xyxy: Boxes) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class FeatureLevel:
-    """One slot of the head at one resolution of an image. `zoom` turns its cells into pixels of `Picture.rgb`."""
+    """One slot of the head at one resolution. `zoom` turns its cells into pixels of `Picture.rgb`."""
 
     cells: Floats
     votes: Votes
@@ -126,7 +126,8 @@ class PatchAttention:
 
     def inputs(self, tokens: Tokens) -> Floats:
         """What the head reads. The first `dinov2.DIMENSIONS` channels are the cells of `sensor`."""
-        return np.concatenate([with_self_similarity(each.reduce(tokens)) for each in self._sensors], 2)
+        parts = parallel.shared(lambda sensor: with_self_similarity(sensor.reduce(tokens)), self._sensors)
+        return np.concatenate(parts, 2)
 
     def vote(self, inputs: Floats) -> list[Votes]:
         """Run the head, which gives the votes of each slot."""

@@ -13,6 +13,7 @@ from foveate.core.arrays import Indices
 from foveate.core.evaluation import intervals
 
 RECALL_STEPS = np.linspace(0, 1, 101)  # COCO's
+MIN_GROUPS = 5  # with fewer, a standard error is itself mostly luck
 
 Proportion = Annotated[float, Field(ge=0, le=1)]
 Interval = tuple[Proportion, Proportion]
@@ -102,7 +103,7 @@ def ap50_gain(ours: Sequence[Tally], theirs: Sequence[Tally]) -> tuple[float, fl
         return own - other
 
     groups = {group for tally in (*ours, *theirs) for group in tally.object_groups.tolist()}
-    if len(groups) < 2:
+    if len(groups) < MIN_GROUPS:
         return gain(None), math.inf
     return gain(None), math.sqrt((len(groups) - 1) * np.var([gain(group) for group in sorted(groups)]))
 

@@ -7,7 +7,6 @@ from typing import Literal
 import numpy as np
 
 from foveate.core.arrays import Floats, Pixels
-from foveate.core.boxes import Boxes
 from foveate.core.detections import Detections
 from foveate.core.fast import planes, pooling, refinement, whitened
 from foveate.core.fast.planes import Sense
@@ -55,28 +54,13 @@ class ForegroundMemory:
         salience = np.sqrt(windows.confidence * refinement.predicted_iou(maps))
         return replace(windows, xyxy=refinement.refined_boxes(maps, seen), confidence=salience), beliefs
 
-    def refined_boxes(self, image: Pixels, xyxy: Boxes) -> Boxes:
-        """The boxes alone, which is quicker."""
-        if not len(xyxy):
-            return xyxy
-        seen = refinement.frames(xyxy)
-        return refinement.refined_boxes(refinement.RoiResampler(image).inspect(self._head, seen)[0], seen)
-
-    def _emit_head(self, graph: Graph) -> tuple[Value, Value]:
-        """The HTMs' beliefs, and the refinement head's maps."""
+    @cached_property
+    def _session(self) -> Session:
+        graph = Graph()
         beliefs = whitened.emit(
             graph, self.networks, planes.inputs(graph, refinement.SIDE), refinement.NODE_STEP
         )
-        return beliefs, self.net.emit(graph, beliefs)
-
-    @cached_property
-    def _head(self) -> Session:
-        graph = Graph()
-        return graph.compile(self._emit_head(graph)[1], spread=True)
-
-    @cached_property
-    def _session(self) -> Session:
-        beliefs, maps = self._emit_head(graph := Graph())
+        maps = self.net.emit(graph, beliefs)
         mask = graph.op("Sigmoid", graph.channels(maps, refinement.MASK, refinement.MASK + 1))
         return graph.compile(maps, self._emit_vector(graph, beliefs, mask), spread=True)
 

@@ -40,3 +40,11 @@ class Selective(Protocol):
 
         A detector that is then learned from one of these as its `start` has the same parts.
         """
+
+
+@runtime_checkable
+class Abridgeable(Protocol):
+    """A recipe whose worth a shorter training can show."""
+
+    def abridged(self, examples: Sequence[Example]) -> Recipe:
+        """That training, or the recipe itself if these examples leave nothing to shorten."""

@@ -1,6 +1,7 @@
 """The smallest detectors that use each kind of part. They know nothing, but load and run in milliseconds."""
 
 from contextlib import contextmanager
+from dataclasses import replace
 from unittest.mock import patch
 
 import numpy as np
@@ -12,6 +13,7 @@ from foveate.core.deep import dinov2, fcos, patch_attention
 from foveate.core.deep.grid_pyramid import GridPyramid
 from foveate.core.deep.patch_attention import PatchAttention
 from foveate.core.deep.patch_memory import PatchMemory, TokenMemory
+from foveate.core.deep.proposals import Proposer
 from foveate.core.detector import Detector
 from foveate.core.evaluation import Confusion, Evaluation, Mistake, Scores
 from foveate.core.fast import centernet, refinement, whitened
@@ -30,6 +32,7 @@ from foveate.core.postprocess.nms import Nms
 from foveate.core.pretrained import detr
 from foveate.core.pretrained import dinov2 as network
 from foveate.core.recipes.paper import PaperRecipe
+from foveate.core.second_look import SecondLook
 from foveate.core.sensors.colour import ColourPatches, Rsccm
 from foveate.core.sensors.edges import Canny
 from foveate.core.sensors.texture import Glc, Gld, GreyPatches
@@ -46,7 +49,8 @@ EVALUATION = Evaluation(
 def every_kind():
     rng = np.random.default_rng(0)
     windows = np.array([pictures.scene(rng, [label], (128, 128), side=96).rgb for label in LABELS])
-    detectors = [*_fast(windows, rng), *_paper(windows, rng), *_deep(rng), _common()]
+    fast = list(_fast(windows, rng))
+    detectors = [*fast, *_paper(windows, rng), *_deep(fast[0].memory, rng), _common()]
     return [Model(detector, "preset", "A reason.", EVALUATION) for detector in detectors]
 
 
@@ -102,14 +106,17 @@ def _paper(windows, rng):
         yield Detector(LABELS, Saliency(), memory, classifier, threshold=0)
 
 
-def _deep(rng):
+def _deep(refining, rng):
     projection = np.eye(dinov2.DEPTH, dinov2.DIMENSIONS, dtype=np.float16)
     sensor = dinov2.Dinov2Sensor(np.zeros(dinov2.DEPTH, np.float32), projection)
     attention = PatchAttention(
         sensor, ConvNet.new(patch_attention.INPUTS, 2, [], fcos.CHANNELS, rng), GridPyramid(9)
     )
-    for memory in (PatchMemory(sensor, projection[:2]), TokenMemory()):
-        yield _with_kernel(attention, memory, rng)
+    yield _with_kernel(attention, TokenMemory(), rng)
+    head = ConvNet.new(2 * patch_attention.INPUTS, 2, [], fcos.SLOTS * fcos.CHANNELS, rng)
+    attention = replace(attention, net=head, generic=sensor, proposer=Proposer(labels=(True, False)))
+    detector = _with_kernel(attention, PatchMemory(sensor, projection[:2]), rng)
+    yield replace(detector, second_look=SecondLook(refining, (False, True)))
 
 
 def _with_kernel(attention, memory, rng):

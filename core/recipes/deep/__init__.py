@@ -20,7 +20,6 @@ from foveate.core.recipes import hard_negatives
 from foveate.core.recipes.deep import classification, detr_trial, localisation, scenes, second_look
 from foveate.core.recipes.deep.crop_sampler import Crop, CropSampler
 from foveate.core.recipes.feature_cache import FeatureCache
-from foveate.core.second_look import SecondLook
 
 # How many cells DINOv2 looks at in all: a few objects need few, and many labels need many.
 MIN_CELLS, CELLS_PER_OBJECT, USUAL_CELLS, CELLS_PER_LABEL, MAX_CELLS = 15_000, 1250, 50_000, 7000, 400_000
@@ -72,10 +71,8 @@ class DeepRecipe:
         attention, look = replace(attention, net=net), None
 
         if photos := [example for example in examples if example.kind == "photo" and example.labels]:
-            earlier = start.second_look.memory if start and start.second_look else None
-            part = span(progress, 0.72, 0.88)
-            memory = second_look.learn(photos, labels, sampler.policy.mirror, earlier, rng, part)
-            look = SecondLook(memory, (True,) * len(labels))
+            earlier, part = start.second_look if start else None, span(progress, 0.72, 0.88)
+            look = second_look.learn(photos, labels, sampler.policy.mirror, earlier, rng, part)
 
         progress(0.88, "fitting the classifier")
         if mostly_whole:

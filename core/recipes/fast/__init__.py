@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -45,6 +45,7 @@ ON_MORE_PHOTOS = Schedule(proposal_steps=150, refinement_steps=60, rate=0.008)
 SCENES, EMPTY_SCENES, DISTRACTOR_SCENES = 800, 160, 300
 # Fewer objects than these are learned in fewer scenes and steps. Photos teach the background too.
 CUTOUTS, PHOTO_OBJECTS, MIN_SCHEDULE = 600, 60, 0.3
+ABRIDGED = 0.25
 VIEWS, MIN_VIEWS, MAX_VIEWS = 8, 1500, 30_000  # of each cut-out or whole image, and in all
 MAX_MINED_PHOTOS = 2000  # without objects; searching one takes milliseconds
 COMPONENTS, MAX_LANDMARKS = 160, 2560
@@ -60,10 +61,18 @@ def pretrained_localizer() -> Localizer:
 
 @dataclass(frozen=True)
 class FastRecipe:
-    """With `plans`, new HTMs and heads are trained on the examples alone, with nothing pretrained."""
+    """With `plans`, new HTMs and heads are trained on the examples alone, with nothing pretrained.
+
+    `effort` bounds the scenes and steps, as a fraction of the full schedule.
+    """
 
     plans: tuple[Plan, ...] | None = None
+    effort: float = 1
     max_folds: ClassVar[int] = 2
+
+    def abridged(self, examples: Sequence[Example]) -> Self:
+        has_boxes = any(example.kind == "photo" and example.labels for example in examples)
+        return replace(self, effort=ABRIDGED) if has_boxes else self
 
     def learn(
         self,
@@ -82,6 +91,7 @@ class FastRecipe:
         mostly_whole = 2 * len(wholes) > objects
         full_schedule = PHOTO_OBJECTS if sampler.photo_fraction else CUTOUTS
         fraction = MIN_SCHEDULE if mostly_whole else float(np.clip(objects / full_schedule, MIN_SCHEDULE, 1))
+        fraction = min(fraction, self.effort)
 
         localizer, scenes = self._localizer(sampler, labels, fraction, start, rng, span(progress, 0.05, 0.55))
         attention = localizer.attention(pyramid)
@@ -101,10 +111,12 @@ class FastRecipe:
             features = features or FeatureCache()
             scenes = replace(sampler, backgrounds=()).scenes(len(sampler.own_backgrounds), rng)
         # The more labels there are, the better each shows what the others are not.
-        with_distractors = DISTRACTOR_SCENES // len(labels)
+        empty, with_distractors = (
+            int(n * self.effort) for n in (EMPTY_SCENES, DISTRACTOR_SCENES / len(labels))
+        )
         roi_samples = [
             *cached.of_sprites(pasted, features, rng, span(part, 0, 0.6)),
-            *cached.of_negatives(EMPTY_SCENES, with_distractors, features, rng, span(part, 0.6, 0.7)),
+            *cached.of_negatives(empty, with_distractors, features, rng, span(part, 0.6, 0.7)),
             *rois.of_scenes(scenes, rng, span(part, 0.7, 0.85)),
             *rois.of_wholes(wholes, labels, max(2, views // objects), rng, span(part, 0.85, 1)),
         ]

@@ -27,6 +27,11 @@ def test_objects_keep_their_pixel_size_in_a_larger_image_and_their_share_in_a_sm
     assert 15 * chosen.finest(160, 120) == pytest.approx(3)
 
 
+def test_twelve_megapixels_cost_a_few_times_as_much_as_an_example():
+    chosen = GridPyramid.for_examples([photo((640, 480), 60)])
+    assert math.prod(chosen.grids(4000, 3000)[0]) == pytest.approx(6 * grid_pyramid.USUAL_CELLS, rel=0.05)
+
+
 def test_any_image_gets_a_bounded_number_of_cells_and_a_level_at_which_one_object_may_fill_it():
     rng = np.random.default_rng(0)
     sizes = np.rint(np.exp(rng.uniform(0, 9.3, (300, 2)))).astype(int).tolist()

@@ -39,3 +39,14 @@ def test_showing_an_object_again_does_not_narrow_the_interval():
 def test_one_group_says_nothing_and_no_score_has_no_interval():
     alone = metrics.scores([tally(np.zeros(50, bool), np.zeros(50, int))])
     assert (alone.recall_interval, alone.precision, alone.precision_interval) == ((0, 1), None, None)
+
+
+def test_a_gain_on_every_photo_is_sure_and_one_on_a_single_photo_is_not():
+    groups, objects = np.arange(10).repeat(10), np.arange(100)
+    perfect = [tally(objects >= 0, groups)]
+    steady, lucky = (
+        metrics.ap50_gain(perfect, [tally(found, groups)]) for found in (objects % 10 > 0, groups > 0)
+    )
+    assert steady == pytest.approx((0.1, 0), abs=0.005)
+    assert lucky == pytest.approx((0.1, 0.1), abs=0.005)
+    assert metrics.ap50_gain(*[[tally(objects > 9, groups * 0)]] * 2) == (0, np.inf)

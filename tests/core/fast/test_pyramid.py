@@ -49,3 +49,21 @@ def test_a_model_of_14_pixel_dots_takes_12_megapixels_and_refuses_48():
 
 def test_a_model_never_refuses_the_size_of_its_own_examples():
     pyramid_for((8000, 6000), 14).require_fit(8000, 6000)
+
+
+def finest_sizes(xyxy):
+    xyxy = boxes.as_boxes(xyxy)
+    photo = examples.Example("id", "name", "photo", (640, 480), xyxy, ("thing",) * len(xyxy), bytes)
+    return boxes.extents(xyxy) * Pyramid.for_examples([photo]).scales(640, 480)[0]
+
+
+def test_a_thin_object_is_a_cell_thick_and_still_in_range():
+    [(length, thickness)] = finest_sizes([0, 0, 220, 20])
+    assert thickness == pytest.approx(8)
+    assert length < MAX_SIZE
+
+
+def test_an_object_and_one_at_its_centre_are_found_at_different_levels():
+    outer, inner = finest_sizes([[100, 100, 300, 220], [155, 145, 245, 175]]).max(1)
+    assert MIN_SIZE < inner < MAX_SIZE < outer / 1.5
+    assert finest_sizes([[100, 100, 300, 220], [355, 145, 445, 175]]).max() < MAX_SIZE

@@ -20,9 +20,11 @@ LOSSES = {
     "centernet": (centernet.Targets.of(XYXY, NOTHING, MASKS[0]).loss, (1, 16, 16, 6), None),
     "refinement": (refinement.Targets(MASKS, XYXY / 16).loss, (2, 16, 16, 6), refinement.IOU),
     "fcos": (
-        partial(fcos.loss, targets=fcos.targets(XYXY, NOTHING, 16, 16), cells_per_object=9),
-        (16, 16, 5),
-        0,
+        partial(
+            fcos.loss, targets=fcos.targets(XYXY, np.float32([1, 2]), NOTHING, 16, 16), cells_per_object=9
+        ),
+        (16, 16, 10),
+        [0, 5],
     ),
 }
 
