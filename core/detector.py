@@ -54,7 +54,8 @@ class Detector:
         if (self.classifier.dimensions, self.classifier.labels) != (self.memory.dimensions, len(self.labels)):
             raise ValueError("the classifier does not fit the memory and the labels")
         proposer = self.attention.proposer if isinstance(self.attention, PatchAttention) else None
-        for flags in (proposer and proposer.labels, self.second_look and self.second_look.refines):
+        look = self.second_look
+        for flags in (proposer.labels if proposer else None, look.refines if look else None):
             if flags is not None and len(flags) != len(self.labels):
                 raise ValueError("a part does not fit the labels")
 

@@ -25,10 +25,8 @@ class SecondLook:
     refines: tuple[bool, ...]
 
     def __post_init__(self) -> None:
-        if (self.classifier.dimensions, self.classifier.labels) != (
-            self.memory.dimensions,
-            len(self.refines),
-        ):
+        expected = self.memory.dimensions, len(self.refines)
+        if (self.classifier.dimensions, self.classifier.labels) != expected:
             raise ValueError("the second look's classifier does not fit its memory and labels")
 
     def refined(self, image: Pixels, raw: Detections) -> Detections:
@@ -39,9 +37,8 @@ class SecondLook:
         for some in np.array_split(chosen, len(chosen) // BATCH + 1):
             finer, beliefs = self.memory.extract(image, Detections.windows(xyxy[some]))
             trust = boxes.overlaps(xyxy[some], finer.xyxy)[0] ** TRUST_POWER
-            xyxy[some] += (finer.xyxy - xyxy[some]) * (trust * np.take(self.refines, raw.label_ids[some]))[
-                :, None
-            ]
+            trust *= np.take(self.refines, raw.label_ids[some])
+            xyxy[some] += (finer.xyxy - xyxy[some]) * trust[:, None]
             opinion = _with_background(np.fmax(self.classifier.predict(beliefs), 0))
             product = _with_background(scores[some]) * opinion**OPINION_POWER
             scores[some] = product[:, :-1] / product.sum(1, keepdims=True)
@@ -50,4 +47,4 @@ class SecondLook:
 
 
 def _with_background(probabilities: Floats) -> Floats:
-    return np.c_[probabilities, 1 - probabilities.sum(1)].clip(1e-6)
+    return np.asarray(np.c_[probabilities, 1 - probabilities.sum(1)].clip(1e-6))

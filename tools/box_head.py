@@ -31,10 +31,8 @@ from tools.real_scenes import RealScenes
 
 SIDES = 8, 12, 12, 16, 16, 16, 20, 20, 24, 32  # of a shard's scenes, in cells
 SHARDS, CELLS_PER_SHARD = 80, 50_000
-COMPONENTS, COMPONENT_STEP = (
-    768,
-    0.125,
-)  # what the head reads of a token, and the unit in which a byte holds it
+COMPONENTS = 768  # what the head reads of a token
+COMPONENT_STEP = 0.125  # the unit in which a byte holds one
 STAGES = (96, (1, 1, 1)), (96, (1, 1)), (128, (1, 2))  # of the U-Net, from fine to coarse
 RATES, STEPS_PER_ROUND, BATCH_CELLS = (0.016, 0.012, 0.008, 0.004), 2500, 1800
 DROPOUT, DECAY = 0.1, 0.05
@@ -82,7 +80,8 @@ def _shard(scenes: Callable[[], RealScenes], number: int) -> bytes:
 
     def sample(rng: Generator) -> tuple[Tokens, Floats]:
         rgb, xyxy, ignored = sampler.scene(side * CELL, rng)
-        crop = Crop.of(dinov2.tokens(rgb), xyxy / CELL, np.zeros(len(xyxy), np.int64), ignored / CELL)
+        cell = np.float32(CELL)
+        crop = Crop.of(dinov2.tokens(rgb), xyxy / cell, np.zeros(len(xyxy), np.int64), ignored / cell)
         weight = min(1, np.sqrt(FULL_WEIGHT_DENSITY * side**2 / max(len(crop.xyxy), 1)))
         weights = np.full(len(crop.xyxy), weight, np.float32)
         return crop.tokens, fcos.targets(crop.xyxy, weights, crop.ignored, side, side)

@@ -101,10 +101,14 @@ def build_further(photos: Path) -> None:
 def _train(localizer: Localizer, photos: Path, schedules: tuple[Schedule, Schedule], rng: Generator) -> None:
     """The file is written after each head, so a run that is stopped keeps what it has finished."""
     with workers(photos) as pool:
-        for for_proposals, schedule in zip((True, False), schedules, strict=True):
-            head = trained(BatchMaker(localizer, photos, for_proposals), schedule, pool, rng)
-            localizer = replace(localizer, **{"proposal_head" if for_proposals else "refinement_head": head})
-            pictures.write(pictures.ROOT / "models", {fast.LOCALIZER_FILE: model_file.dump(localizer)})
+        head = trained(BatchMaker(localizer, photos, for_proposals=True), schedules[0], pool, rng)
+        _write(localizer := replace(localizer, proposal_head=head))
+        head = trained(BatchMaker(localizer, photos, for_proposals=False), schedules[1], pool, rng)
+        _write(replace(localizer, refinement_head=head))
+
+
+def _write(localizer: Localizer) -> None:
+    pictures.write(pictures.ROOT / "models", {fast.LOCALIZER_FILE: model_file.dump(localizer)})
 
 
 def workers(photos: Path) -> Pool:

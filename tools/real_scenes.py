@@ -71,7 +71,7 @@ class RealScenes:
         scale = side / min(size) * np.exp(max(rng.normal(-0.05, 0.3), -0.3))
         centre = np.divide(size, 2) + rng.uniform(-0.5, 0.5, 2) * np.abs(np.subtract(size, side / scale))
         degrees = 90 * rng.integers(1, 4) * (rng.random() < TURNED)
-        affine = Affine.random(centre, side, scale, degrees, 0.12, True, rng)
+        affine = Affine.random(centre, side, scale, float(degrees), 0.12, True, rng)
         rgb = affine.warp(
             images.fit(photo.rgb, round(max(size) * scale)), size, rng.integers(256, size=3).tolist()
         )
@@ -109,10 +109,8 @@ class RealScenes:
             copy_paste.paste(relit(view, rng), placed[-1], len(placed), rgb, instances)
         shown = np.bincount(instances.ravel(), minlength=len(placed) + 1)[1:] / np.maximum(areas, 1)
         visible = boxes.as_boxes([_bounds(instances == n + 1) for n in range(len(placed))])
-        corners = ground.xyxy.astype(int).tolist()
-        is_clear = np.array(
-            [(instances[t : b + 1, l : r + 1] > 0).mean() < 0.4 for l, t, r, b in corners], bool
-        )
+        covered = (instances[y0 : y1 + 1, x0 : x1 + 1] > 0 for x0, y0, x1, y1 in ground.xyxy.astype(int))
+        is_clear = np.array([each.mean() < 0.4 for each in covered], bool)
         xyxy = np.vstack([visible[shown > MIN_SHOWN], ground.xyxy[is_clear]])
         return RealScene(rgb, xyxy, np.vstack([visible[shown <= MIN_SHOWN], ground.ignored]))
 

@@ -105,7 +105,8 @@ def _things(rgb: Pixels) -> Boxes:
     size = detr.input_size(rgb.shape[1], rgb.shape[0], DETR_SIDE)
     queries = detr.network()(images.resize(rgb, size))
     best = np.argsort(-queries.objectness)[:MAX_THINGS]
-    return boxes.clip(queries.xyxy[best[queries.objectness[best] > MIN_OBJECTNESS]] / (size * 2), 1, 1)
+    sure = queries.xyxy[best[queries.objectness[best] > MIN_OBJECTNESS]]
+    return boxes.clip(boxes.as_boxes(sure / (size * 2)), 1, 1)
 
 
 def _object_mask(logits: Floats) -> Masks | None:
@@ -114,14 +115,14 @@ def _object_mask(logits: Floats) -> Masks | None:
         return None
     _, pieces, statistics, _ = cv2.connectedComponentsWithStats((logits > 0).view(np.uint8))
     areas = statistics[1:, cv2.CC_STAT_AREA]
-    mask = np.append(False, areas > 0.1 * areas.max())[pieces]
+    mask = np.append(False, areas > 0.1 * areas.max())[np.asarray(pieces, int)]
     is_inside = mask[2:-2, 2:-2].sum() == mask.sum()  # what touches the frame is mostly sky, wall or ground
     return mask if is_inside and mask.mean() >= MIN_FILL * boxes.areas(_box(mask)) else None
 
 
 def _box(mask: Masks) -> Boxes:
     left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
-    return np.array([left, top, left + width, top + height], np.float32) / MASK_SIDE
+    return np.array([left, top, left + width, top + height], np.float32) / np.float32(MASK_SIDE)
 
 
 class Segmenter:

@@ -53,7 +53,7 @@ class Pyramid:
             return cls()
         sizes = np.concatenate([boxes.extents(photo.xyxy).max(1) for photo in photos])
         in_pixels = _zoom_for([photo.xyxy for photo in photos])
-        in_frames = _zoom_for([photo.xyxy / max(photo.size) for photo in photos])
+        in_frames = _zoom_for([photo.xyxy / np.float32(max(photo.size)) for photo in photos])
         pyramid = cls(min(in_pixels, MAX_ZOOM), min(in_frames, 20_000))
         spare = min(pyramid.scale * float(np.percentile(sizes, SMALL_PERCENTILE)) / MIN_SIZE, MAX_HEADROOM)
         return replace(pyramid, headroom=max(spare, *(pyramid._shortfall(*photo.size) for photo in photos)))

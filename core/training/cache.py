@@ -19,7 +19,7 @@ from foveate.core.recipes.feature_cache import FeatureCache, fingerprint
 from foveate.core.recipes.protocol import Recipe
 
 MAX_CHANGED = 1 / 3  # of the examples; past it, going on from an earlier detector is no longer as good
-REVISION = 4  # raise it when, within a release, the same inputs would give other cached values
+REVISION = 5  # raise it when, within a release, the same inputs would give other cached values
 
 
 @dataclass(frozen=True, eq=False)

@@ -57,8 +57,10 @@ def test_each_tiny_model_has_windows_to_name(number):
     ids=ascii,
 )
 def test_what_once_got_past_the_model_reader_is_refused(place, value):
-    document = copied(models.documents()[4])
-    reduce(getitem, place[:-1], document["value"])[place[-1]] = value
+    document = copied(models.documents()[5])
+    part = reduce(getitem, place[:-1], document["value"])
+    assert place[-1] in part
+    part[place[-1]] = value
     with pytest.raises(InvalidInput):
         model_file.load(models.file_of(document))
 

@@ -50,7 +50,7 @@ def every_kind():
     rng = np.random.default_rng(0)
     windows = np.array([pictures.scene(rng, [label], (128, 128), side=96).rgb for label in LABELS])
     fast = list(_fast(windows, rng))
-    detectors = [*fast, *_paper(windows, rng), *_deep(fast[0].memory, rng), _common()]
+    detectors = [*fast, *_paper(windows, rng), *_deep(fast[0], rng), _common()]
     return [Model(detector, "preset", "A reason.", EVALUATION) for detector in detectors]
 
 
@@ -106,7 +106,7 @@ def _paper(windows, rng):
         yield Detector(LABELS, Saliency(), memory, classifier, threshold=0)
 
 
-def _deep(refining, rng):
+def _deep(fast, rng):
     projection = np.eye(dinov2.DEPTH, dinov2.DIMENSIONS, dtype=np.float16)
     sensor = dinov2.Dinov2Sensor(np.zeros(dinov2.DEPTH, np.float32), projection)
     attention = PatchAttention(
@@ -116,7 +116,7 @@ def _deep(refining, rng):
     head = ConvNet.new(2 * patch_attention.INPUTS, 2, [], fcos.SLOTS * fcos.CHANNELS, rng)
     attention = replace(attention, net=head, generic=sensor, proposer=Proposer(labels=(True, False)))
     detector = _with_kernel(attention, PatchMemory(sensor, projection[:2]), rng)
-    yield replace(detector, second_look=SecondLook(refining, (False, True)))
+    yield replace(detector, second_look=SecondLook(fast.memory, fast.classifier, (False, True)))
 
 
 def _with_kernel(attention, memory, rng):

@@ -23,9 +23,7 @@ ZOOM, TILT_DEGREES, STRETCH = 0.2, 5, 0.05  # standard deviations
 TURNED, RESIZED, COARSE = 0.6, 0.2, 0.1  # fractions of the close crops
 MAX_RESIZED = 3
 THUMBNAIL_SIDE, MAX_COMPARED = 12, 600
-TURN_TOLERANCE = (
-    1.1  # 1 if objects lie every way alike. A turn that never occurs costs more than one left out
-)
+TURN_TOLERANCE = 1.1  # 1 if objects lie every way alike; a needless turn costs more than a missing one
 
 
 @dataclass(frozen=True)

@@ -95,7 +95,8 @@ def _targets(crops: Sequence[Crop]) -> list[Floats]:
     counts = np.bincount(np.concatenate([crop.label_ids for crop in crops]))
     rarities = np.maximum(counts, 1, dtype=np.float32) ** -BALANCE
     rarities *= counts.sum() / max(rarities @ counts, 1e-9)
+    weights = (np.asarray(crop.weight * rarities[crop.label_ids], np.float32) for crop in crops)
     return [
-        fcos.targets(crop.xyxy, crop.weight * rarities[crop.label_ids], crop.ignored, *crop.tokens.shape[:2])
-        for crop in crops
+        fcos.targets(crop.xyxy, own, crop.ignored, *crop.tokens.shape[:2])
+        for crop, own in zip(crops, weights, strict=True)
     ]

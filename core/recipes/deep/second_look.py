@@ -46,9 +46,8 @@ def learn(
     memory = start.memory if start else fast.pretrained_localizer().memory()
     believe = batches.believer(memory.networks, refinement.NODE_STEP)
     tuning, stage = span(progress, 0, 0.5), localisation.STAGES[1]
-    memory = replace(
-        memory, net=localisation.fit(memory.net, believe, sample_batch, steps, rate, rng, tuning, stage)
-    )
+    net = localisation.fit(memory.net, believe, sample_batch, steps, rate, rng, tuning, stage)
+    memory = replace(memory, net=net)
 
     def sample_rois(rng: Generator) -> tuple[Floats, Indices]:
         scene = augmenter.scene(SCENE_SIDE, mirror, rng)
@@ -71,7 +70,6 @@ def _windows(scene: Scene, background_id: int, rng: Generator) -> tuple[Boxes, I
         (boxes.iou(anywhere, scene.xyxy).max(1, initial=0) < WRONG) & ~scene.is_ignored(anywhere)
     ]
     own = scene.xyxy[objects]
-    own = own + rng.normal(0, JITTER, own.shape) * np.tile(boxes.extents(own), 2)
-    return boxes.as_boxes([*own, *astray]), np.append(
-        scene.label_ids[objects], np.full(len(astray), background_id)
-    )
+    jittered = own + rng.normal(0, JITTER, own.shape) * np.tile(boxes.extents(own), 2)
+    label_ids = np.append(scene.label_ids[objects], np.full(len(astray), background_id))
+    return boxes.as_boxes([*jittered, *astray]), label_ids

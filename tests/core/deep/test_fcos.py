@@ -31,7 +31,7 @@ def test_right_votes_give_back_each_box_of_touching_objects(seed):
 def test_an_object_and_the_one_around_it_each_have_a_slot():
     xyxy = boxes.as_boxes([[6, 6, 14, 14], [4, 1, 16, 19]])
     inner, outer = (Votes.of(perfect_outputs(slot)) for slot in np.moveaxis(targets_for(xyxy, 20), 2, 0))
-    assert boxes.iou(xyxy[:1], inner.candidates()).max() > 0.95
+    assert boxes.iou(xyxy[:1], inner.candidates()).max() > 0.8  # its rim votes for the outer one
     assert outer.candidates() == pytest.approx(xyxy[1:], abs=0.01)
 
 

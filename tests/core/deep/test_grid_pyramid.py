@@ -24,7 +24,7 @@ def test_the_examples_objects_span_a_few_cells_at_a_cost_that_follows_their_size
 def test_objects_keep_their_pixel_size_in_a_larger_image_and_their_share_in_a_smaller():
     chosen = GridPyramid.for_examples([photo((640, 480), 60)])
     assert 60 * chosen.finest(2000, 1500) > 2
-    assert 15 * chosen.finest(160, 120) == pytest.approx(3)
+    assert 15 * chosen.finest(160, 120) == pytest.approx(60 * chosen.finest(640, 480))
 
 
 def test_twelve_megapixels_cost_a_few_times_as_much_as_an_example():

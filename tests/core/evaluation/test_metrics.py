@@ -48,5 +48,5 @@ def test_a_gain_on_every_photo_is_sure_and_one_on_a_single_photo_is_not():
         metrics.ap50_gain(perfect, [tally(found, groups)]) for found in (objects % 10 > 0, groups > 0)
     )
     assert steady == pytest.approx((0.1, 0), abs=0.005)
-    assert lucky == pytest.approx((0.1, 0.1), abs=0.005)
+    assert lucky == pytest.approx((0.1, 0.1), abs=0.01)  # AP is read at 101 steps of recall
     assert metrics.ap50_gain(*[[tally(objects > 9, groups * 0)]] * 2) == (0, np.inf)

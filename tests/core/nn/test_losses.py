@@ -38,7 +38,7 @@ def test_the_gradient_is_that_of_the_value(name):
     gradient = loss(outputs)[1]
     for channel in range(shape[-1]):
         nudge = np.zeros(shape)
-        nudge[..., channel] = 3e-3 * np.sign(gradient[..., channel])
+        nudge[..., channel] = 3e-4 * np.sign(gradient[..., channel])  # small, since IoU has kinks
         change = loss(outputs + nudge)[0] - loss(outputs - nudge)[0]
         assert change == pytest.approx(2 * (nudge * gradient).sum(), rel=0.02), channel
 

@@ -102,14 +102,23 @@ def test_corrected_labels_are_learned_from_the_noted_views(monkeypatch):
     assert right_and_wrong(second, scene.rgb, scene.xyxy, [swap[label] for label in scene.labels]) == (3, 0)
 
 
-def test_pretrained_boxes_are_taken_on_for_a_cup_and_not_for_a_patch_of_its_table():
+def test_one_photo_teaches_a_tight_box_with_no_help_from_detr():
     coffee, cup = skimage.data.coffee(), [170, 18, 412, 285]
-    detector = learn([examples.photo(pictures.jpeg(coffee), "cup", [cup], ["cup"])], 0.2)
-    assert detector.attention.proposer
+    detector = learn([examples.photo(pictures.jpeg(coffee), "cup", [cup], ["cup"])], 0.5)
+    assert detector.attention.proposer is None
     found = detector.detect(Picture.of(cv2.flip(coffee, 1)), 0.1)
     assert boxes.iou(found.xyxy[:1], boxes.as_boxes([188, 18, 430, 285])) > 0.8
-    table = examples.photo(pictures.jpeg(coffee), "table", [[500, 250, 570, 320]], ["wood"])
-    assert learn([table], 0.05).attention.proposer is None
+
+
+def test_detr_is_taken_on_only_for_the_labels_that_it_boxes_better(model):
+    """The head of `model` has seen only cut-outs of shapes. DETR knows a cup, but no patch of a table."""
+    coffee, xyxy = skimage.data.coffee(), np.array([[170, 18, 412, 285], [480, 230, 590, 340]])
+    photos = [
+        examples.photo(pictures.jpeg(coffee[:, n:]), "cup", xyxy - [n, 0, n, 0], LABELS[:2])
+        for n in (0, 20, 40, 60)
+    ]
+    [chosen] = DeepRecipe().selected([(model.detector, photos)], FeatureCache(), silent)
+    assert chosen.attention.proposer.labels == (True, False, False)
 
 
 def test_images_labelled_as_a_whole_are_classified():

@@ -16,6 +16,7 @@ from foveate.core.training.cache import Cache
 from tests import pictures
 
 DEMO = model_file.load((files("foveate.models") / "demo.safetensors").read_bytes())
+MIDDLING = replace(DEMO.evaluation, ap50=0.6, ap50_interval=(0.5, 0.7), conclusive=True)
 
 
 class Note(NamedTuple):
@@ -153,18 +154,36 @@ def test_the_cache_of_the_first_release_is_ignored_and_replaced(photos, tmp_path
 
 
 @pytest.mark.parametrize(
-    ("fast", "deep", "conclusive", "chosen"),
-    [(0.97, 0.99, True, "fast"), (0.6, 0.8, True, "deep"), (0.8, 0.6, True, "fast"), (1, 0.9, False, "deep")],
+    ("fast", "gain", "conclusive", "chosen", "because"),
+    [
+        (0.97, None, True, "fast", "`fast` was kept"),
+        (0.6, (-0.2, 0.03), True, "deep", "`deep` was kept"),
+        (0.8, (0.1, 0.03), True, "fast", "quicker and as good"),
+        (0.8, (0.01, 0.1), True, "deep", "too few, or too alike"),
+        (1, (0.1, 0), False, "deep", "too few examples"),
+    ],
 )
-def test_auto_pays_for_deep_only_when_the_scores_say_so(
-    photos, recipes, monkeypatch, fast, deep, conclusive, chosen
+def test_auto_keeps_fast_only_where_it_is_shown_to_be_as_good(
+    photos, recipes, monkeypatch, fast, gain, conclusive, chosen, because
 ):
-    scores = (replace(DEMO.evaluation, ap50=ap50, conclusive=conclusive) for ap50 in (fast, deep))
-    monkeypatch.setattr("foveate.core.training.validation.score", lambda *_: next(scores))
+    scores = replace(DEMO.evaluation, ap50=fast, ap50_interval=(fast - 0.05, 1), conclusive=conclusive)
+    monkeypatch.setattr("foveate.core.training.validation.score", lambda *_: scores)
+    monkeypatch.setattr("foveate.core.evaluation.metrics.ap50_gain", lambda *_: gain)
     model = training.train(photos)
     assert model.preset == chosen
-    assert chosen in model.reason
-    assert bool(recipes["deep"].runs) == (fast < 0.95 or not conclusive)
+    assert because in model.reason
+    assert bool(recipes["deep"].runs) == (gain is not None)
+
+
+@pytest.mark.parametrize(("gain", "full_runs"), [(-0.2, 0), (0.2, 2)])
+def test_a_short_trial_is_repeated_in_full_only_if_it_wins(photos, recipes, monkeypatch, gain, full_runs):
+    short, shares = Recorder(setting=1), []
+    recipes["fast"].abridged = lambda _: short
+    monkeypatch.setattr("foveate.core.training.validation.score", lambda *_: MIDDLING)
+    monkeypatch.setattr("foveate.core.evaluation.metrics.ap50_gain", lambda *_: (gain, 0))
+    training.train(photos, progress=lambda share, _: shares.append(share))
+    assert (len(short.runs), len(recipes["fast"].runs)) == (1, full_runs)
+    assert shares == sorted(shares)
 
 
 def test_without_the_weights_auto_keeps_fast_and_says_why(photos, recipes):
