@@ -7,6 +7,8 @@ from pathlib import Path
 from tools import box_head, common, demo, demo_paper, drawings, encoders, localizer, photos, samples
 
 PARTS: dict[str, Callable[[], None]] = {
+    "localizer": localizer.build,
+    "localizer-further": localizer.build_further,
     "drawings": drawings.build,
     "examples": samples.write_all,
     "photos": photos.write_all,
@@ -15,12 +17,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "readme": photos.illustrate,
     "encoders": encoders.build_all,
 }
-FROM_PHOTOS: dict[str, Callable[[Path], None]] = {
-    "box-head": box_head.build,
-    "localizer": localizer.build,
-    "localizer-further": localizer.build_further,
-    "common": common.build,
-}
+FROM_PHOTOS: dict[str, Callable[[Path], None]] = {"box-head": box_head.build, "common": common.build}
 NAMES = [*PARTS, *FROM_PHOTOS]
 # The others need photos, PyTorch or Debian, and stored collections depend on the encoders.
 DEFAULT = ["examples", "photos", "demo", "demo-paper", "readme"]

@@ -7,9 +7,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass, replace
-from functools import cache
 from multiprocessing.pool import Pool
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -19,7 +17,7 @@ from threadpoolctl import threadpool_limits
 from foveate.core import model_file, parallel
 from foveate.core.arrays import Floats, Pixels
 from foveate.core.fast import learned_attention, refinement
-from foveate.core.fast.pyramid import MAX_SIZE, MIN_SIZE, Pyramid
+from foveate.core.fast.pyramid import Pyramid
 from foveate.core.nn.conv_net import ConvNet
 from foveate.core.nn.optimiser import standardising, unstandardising
 from foveate.core.recipes import fast
@@ -27,14 +25,10 @@ from foveate.core.recipes.fast import batches
 from foveate.core.recipes.fast.localisation import Localizer, Targets
 from foveate.core.recipes.fast.photo_augmenter import PhotoAugmenter
 from foveate.core.recipes.fast.scene_sampler import SceneSampler
-from foveate.core.recipes.fast.scenes import SCENE_SIDE, Scene, any_side
-from foveate.core.recipes.feature_cache import fingerprint
-from foveate.core.sampling import any_of
-from tools import augmentations, pictures, stock, teachers
-from tools.real_scenes import RealScenes
+from foveate.core.recipes.fast.scenes import Scene, any_side
+from tools import augmentations, pictures, stock
 
 SPRITES, GROUNDS, SCENES = 200, 100, 250  # of one set
-REAL_SPRITES, REAL_GROUNDS = 0.4, 0.55  # the fractions that come from the labelled photos
 
 
 @dataclass(frozen=True)
@@ -49,9 +43,9 @@ class Schedule:
 
 # For the proposal head, then for the refinement head.
 FROM_NOTHING = Schedule(400, 12, {32: 96, 16: 8, 8: 24, 4: 8}, 0.03), Schedule(350, 24, {16: 512}, 0.03)
-FURTHER = Schedule(550, 10, {32: 24, 16: 2, 8: 6, 4: 2}, 0.008), Schedule(250, 14, {16: 192}, 0.008)
+FURTHER = Schedule(230, 10, {32: 24, 16: 2, 8: 6, 4: 2}, 0.004), Schedule(75, 14, {16: 192}, 0.004)
 SETS_AHEAD, REPORT_EVERY = 5, 25
-STEPS_STORED = 1000  # how many steps' batches are kept: up to 13 GB
+STEPS_STORED = 2500  # how many steps' batches are kept: up to 32 GB
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +53,6 @@ class BatchMaker:
     """Makes sets of batches, for the proposal head or else for the refinement head, from whitened beliefs."""
 
     localizer: Localizer
-    photos: Path
     for_proposals: bool
     whitening: tuple[Floats, Floats] | None = None
 
@@ -68,7 +61,7 @@ class BatchMaker:
         step = learned_attention.NODE_STEP if self.for_proposals else refinement.NODE_STEP
         believe = batches.believer(self.localizer.networks, step)
         batch: tuple[Pixels, Targets]
-        for scene in scenes(self.photos, rng):
+        for scene in scenes(rng):
             if self.for_proposals:
                 batch = batches.for_proposals(scene)
             else:
@@ -86,60 +79,42 @@ class BatchMaker:
         }
 
 
-def build(photos: Path) -> None:
+def build() -> None:
     """From nothing, which takes a GPU."""
     rng = np.random.default_rng(0)
-    _train(Localizer.untrained(fast.PLANS, scenes(photos, rng), rng), photos, FROM_NOTHING, rng)
+    _train(Localizer.untrained(fast.PLANS, scenes(rng), rng), FROM_NOTHING, rng)
 
 
-def build_further(photos: Path) -> None:
-    """One more round on the shipped localizer, which takes about half an hour of two cores."""
-    start = fast.pretrained_localizer()
-    _train(start, photos, FURTHER, np.random.default_rng(list(fingerprint(model_file.dump(start)).encode())))
+def build_further() -> None:
+    """Goes on from the shipped localizer, for about ten minutes of two cores."""
+    _train(fast.pretrained_localizer(), FURTHER, np.random.default_rng(1))
 
 
-def _train(localizer: Localizer, photos: Path, schedules: tuple[Schedule, Schedule], rng: Generator) -> None:
-    """The file is written after each head, so a run that is stopped keeps what it has finished."""
-    with workers(photos) as pool:
-        head = trained(BatchMaker(localizer, photos, for_proposals=True), schedules[0], pool, rng)
-        _write(localizer := replace(localizer, proposal_head=head))
-        head = trained(BatchMaker(localizer, photos, for_proposals=False), schedules[1], pool, rng)
-        _write(replace(localizer, refinement_head=head))
-
-
-def _write(localizer: Localizer) -> None:
+def _train(localizer: Localizer, schedules: tuple[Schedule, Schedule], rng: Generator) -> None:
+    with workers() as pool:
+        localizer = replace(
+            localizer,
+            proposal_head=trained(BatchMaker(localizer, for_proposals=True), schedules[0], pool, rng),
+        )
+        localizer = replace(
+            localizer,
+            refinement_head=trained(BatchMaker(localizer, for_proposals=False), schedules[1], pool, rng),
+        )
     pictures.write(pictures.ROOT / "models", {fast.LOCALIZER_FILE: model_file.dump(localizer)})
 
 
-def workers(photos: Path) -> Pool:
+def workers() -> Pool:
     """Forked once the pictures are in memory, and before the GPU is in use."""
     for shelf in (*augmentations.SHELVES, "photos"):
         stock.shelf(shelf)
-    real_scenes(photos)
     cv2.setNumThreads(1)
     threadpool_limits(1)
     return Pool(max(1, parallel.core_count() - 1))
 
 
-@cache
-def real_scenes(folder: Path) -> RealScenes:
-    return RealScenes.of(teachers.labelled_photos(folder))
-
-
-def scenes(folder: Path, rng: Generator) -> list[Scene]:
-    real = real_scenes(folder)
-    sprites = [
-        replace(any_of(real.cutouts, rng), label_id=0)
-        if draw < REAL_SPRITES
-        else augmentations.any_sprite(rng)
-        for draw in rng.random(SPRITES)
-    ]
-    backgrounds = [
-        real.ground(SCENE_SIDE, (MIN_SIZE, MAX_SIZE), rng)
-        if draw < REAL_GROUNDS
-        else augmentations.any_ground(rng)
-        for draw in rng.random(GROUNDS)
-    ]
+def scenes(rng: Generator) -> list[Scene]:
+    sprites = [augmentations.any_sprite(rng) for _ in range(SPRITES)]
+    backgrounds = [augmentations.any_ground(rng) for _ in range(GROUNDS)]
     sampler = SceneSampler([sprites], PhotoAugmenter([], [], Pyramid()), backgrounds, mirror=True)
     return [augmentations.photographed(sampler.scene(rng, any_side(rng)), rng) for _ in range(SCENES)]
 

@@ -43,7 +43,7 @@ class RealScenes:
         return cls(photos, [cutout for each in parallel.map(_cutouts, photos) for cutout in each])
 
     def scene(self, side: int, rng: Generator) -> RealScene:
-        make = (self._any_crop, self._mosaic, self._crowd, self._shelf)[rng.choice(len(KINDS), p=KINDS)]
+        make = (self._crop, self._mosaic, self._crowd, self._shelf)[rng.choice(len(KINDS), p=KINDS)]
         rgb, xyxy, ignored = make(side, rng)
         if rng.random() < GREY:
             rgb = np.dstack([cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)] * 3)
@@ -51,22 +51,9 @@ class RealScenes:
             rgb = np.asarray(cv2.GaussianBlur(rgb, (0, 0), rng.uniform(0.6, 2)), np.uint8)
         return RealScene(relit(rgb, rng), xyxy, ignored)
 
-    def ground(self, side: int, sizes: tuple[float, float], rng: Generator) -> Pixels:
-        """A crop without any whole thing whose longer side is between `sizes`. Parts of things may be."""
-        while True:
-            photo = any_of(self.photos, rng)
-            rgb, things, _ = self._crop(side, rng, photo, photo.xyxy[: photo.things])
-            lengths = boxes.extents(things).max(1)
-            if not ((lengths > sizes[0]) & (lengths < sizes[1])).any():
-                return rgb
-
-    def _any_crop(self, side: int, rng: Generator) -> RealScene:
-        photo = any_of(self.photos, rng)
-        return self._crop(side, rng, photo, photo.xyxy)
-
-    @staticmethod
-    def _crop(side: int, rng: Generator, photo: LabelledPhoto, xyxy: Boxes) -> RealScene:
+    def _crop(self, side: int, rng: Generator) -> RealScene:
         """Mostly all of a photo, and sometimes a close-up."""
+        photo = any_of(self.photos, rng)
         size = photo.rgb.shape[1], photo.rgb.shape[0]
         scale = side / min(size) * np.exp(max(rng.normal(-0.05, 0.3), -0.3))
         centre = np.divide(size, 2) + rng.uniform(-0.5, 0.5, 2) * np.abs(np.subtract(size, side / scale))
@@ -75,12 +62,12 @@ class RealScenes:
         rgb = affine.warp(
             images.fit(photo.rgb, round(max(size) * scale)), size, rng.integers(256, size=3).tolist()
         )
-        return _framed(rgb, affine.boxes(xyxy))
+        return _framed(rgb, affine.boxes(photo.xyxy))
 
     def _mosaic(self, side: int, rng: Generator) -> RealScene:
         """Several photos side by side (Bochkovskiy et al. 2020), which makes their objects small."""
         count = any_of([n for n in (2, 2, 2, 4) if side // n >= 3 * MIN_PASTED], rng)
-        tiles = [self._any_crop(side // count, rng) for _ in range(count**2)]
+        tiles = [self._crop(side // count, rng) for _ in range(count**2)]
         corners = [np.array((column, row) * 2) * (side // count) for row, column in np.ndindex(count, count)]
         rgb = np.vstack([np.hstack([t.rgb for t in tiles[i : i + count]]) for i in range(0, count**2, count)])
         xyxy, ignored = (
@@ -92,9 +79,7 @@ class RealScenes:
     def _crowd(self, side: int, rng: Generator) -> RealScene:
         """Many of a few objects, at any angle or all upright, that touch and overlap."""
         is_photo = rng.random() < 0.5
-        ground = (
-            self._any_crop(side, rng) if is_photo else _framed(clutter.clouds(side, rng), boxes.as_boxes([]))
-        )
+        ground = self._crop(side, rng) if is_photo else _framed(clutter.clouds(side, rng), boxes.as_boxes([]))
         rgb, instances = ground.rgb.copy(), np.zeros((side, side), np.uint16)
         kinds = [self._object(rng, packs=0.2) for _ in range(any_of((1, 1, 2, 4, 12), rng))]
         length, turn = np.exp(rng.uniform(np.log(MIN_PASTED), np.log(side / 2))), any_of((6, 180), rng)
@@ -116,9 +101,7 @@ class RealScenes:
 
     def _shelf(self, side: int, rng: Generator) -> RealScene:
         """Rows in which each object stands a few times beside itself, as products do."""
-        rgb = np.asarray(
-            self._any_crop(side, rng).rgb * rng.uniform(0.1, 0.6) + rng.uniform(0, 100), np.uint8
-        )
+        rgb = np.asarray(self._crop(side, rng).rgb * rng.uniform(0.1, 0.6) + rng.uniform(0, 100), np.uint8)
         instances, placed = np.zeros((side, side), np.uint16), []
         length, packs = np.exp(rng.uniform(np.log(1.3 * MIN_PASTED), np.log(side / 2.5))), rng.random()
         floor = length * rng.uniform(0.4, 1.4)
@@ -145,7 +128,7 @@ class RealScenes:
         """A cut-out, or with a probability of `packs` a rectangle of a photo, like a printed pack or card."""
         if rng.random() >= packs:
             return any_of(self.cutouts, rng)
-        picture = self._any_crop(CUTOUT_SIDE, rng).rgb[:, : rng.integers(CUTOUT_SIDE // 4, CUTOUT_SIDE)]
+        picture = self._crop(CUTOUT_SIDE, rng).rgb[:, : rng.integers(CUTOUT_SIDE // 4, CUTOUT_SIDE)]
         picture = images.resize(picture, picture.shape[1::-1] if rng.random() < 0.75 else picture.shape[:2])
         rim, colour = any_of((0, 2, 10), rng), rng.integers(256, size=3).tolist()
         framed = cv2.copyMakeBorder(picture, rim, rim, rim, rim, cv2.BORDER_CONSTANT, value=colour)
