@@ -84,7 +84,7 @@ class Client:
     # Asking a model
 
     def detect(self, image: ImageLike, model: str | None = None, **options: Any) -> Result:
-        """`options` are `min_confidence`, `labels`, `max_detections` and `region`."""
+        """`options` are those of `Model.detect`."""
         query = wire.query(checked(schemas.DetectOptions, **options), model=model)
         loaded = sources.load(image)
         reply = self._connection.send("POST", "detect", sources.as_file(loaded), params=query)
@@ -125,6 +125,16 @@ class Client:
             else:
                 outcomes.append(refusal(item.error))
         return outcomes
+
+    def find(self, image: ImageLike, marks: Objects, **options: Any) -> Result:
+        """The objects that are like a few `marks`, `[(label, xyxy), …]`. `options` are those of `detect`."""
+        query, loaded = wire.query(checked(schemas.DetectOptions, **options)), sources.load(image)
+        form = {
+            "data": {"boxes": json.dumps(wire.annotation(marks)["boxes"])},
+            "files": {"image": sources.as_file(loaded)},
+        }
+        found = self._call(schemas.DetectResult, "POST", "find", None, params=query, **form)
+        return Result.of(found, image, loaded, ())
 
     def classify(self, image: ImageLike, model: str | None = None) -> schemas.ClassifyResult:
         return self._call(
@@ -175,12 +185,16 @@ class Client:
         return self._finish(self.start_training(name, dataset, **options), progress)
 
     def start_training(self, name: str, dataset: DatasetLike | None = None, **options: Any) -> Job:
-        """`options` are `preset`, `seed`, `fresh` and `network`."""
+        """`options` are `preset`, `seed`, `fresh`, `partial`, `crops` and `network`."""
         query = wire.query(checked(schemas.TrainOptions, **options))
         return self._start(wire.path("models", name, "train"), dataset, params=query)
 
     def evaluate(self, model: str, dataset: DatasetLike, *, progress: Progress = silent) -> JobResult:
         return self._finish(self._start(wire.path("models", model, "evaluate"), dataset), progress)
+
+    def look_alikes(self, model: str) -> list[schemas.LookAlike]:
+        """The objects without a box that `name` or `name@version` taught itself, or that spoiled it."""
+        return self._call(schemas.LookAlikes, "GET", wire.path("models", model, "look-alikes")).look_alikes
 
     def serve_version(self, name: str, version: int) -> schemas.ModelInfo:
         return self._call(schemas.ModelInfo, "PATCH", wire.path("models", name), json={"version": version})
@@ -199,8 +213,12 @@ class Client:
 
     # Examples
 
-    def import_examples(self, name: str, dataset: DatasetLike, *, progress: Progress = silent) -> JobResult:
-        return self._finish(self._start(wire.path("models", name, "examples", "import"), dataset), progress)
+    def import_examples(
+        self, name: str, dataset: DatasetLike, *, partial: bool = False, progress: Progress = silent
+    ) -> JobResult:
+        query = wire.query(schemas.ImportOptions(partial=partial))
+        job = self._start(wire.path("models", name, "examples", "import"), dataset, params=query)
+        return self._finish(job, progress)
 
     def export_examples(self, name: str, path: str | os.PathLike[str]) -> None:
         """Write them as a COCO zip."""
@@ -208,20 +226,35 @@ class Client:
             wire.path("models", name, "examples", "export"), sources.named_as(path, ".zip")
         )
 
-    def examples(self, name: str, *, label: str | None = None, **page: int) -> schemas.ExamplePage:
-        query = wire.query(checked(schemas.Page, **page), label=label)
+    def examples(self, name: str, **options: Any) -> schemas.ExamplePage:
+        """`options` are `label`, `unlabelled`, `limit` and `offset`."""
+        query = wire.query(checked(schemas.ExampleQuery, **options))
         return self._call(schemas.ExamplePage, "GET", wire.path("models", name, "examples"), params=query)
 
-    def add_example(self, name: str, image: ImageLike, labels: str | Objects) -> schemas.ExampleInfo:
-        """`labels` is one for the whole image, or `[(label, xyxy), …]`, which is empty for a negative."""
-        fields = {k: v if k == "label" else json.dumps(v) for k, v in wire.annotation(labels).items()}
+    def add_example(
+        self, name: str, image: ImageLike, labels: str | Objects | None = None, *, partial: bool | None = None
+    ) -> schemas.ExampleInfo:
+        """`labels` is one for the whole image, or `[(label, xyxy), …]`, which is empty for a negative.
+
+        Without any, the photo waits for them.
+        """
+        given = wire.annotation(labels, partial)
+        fields = {k: v if k == "label" else json.dumps(v) for k, v in given.items()}
         file = Path(image).name if isinstance(image, str | os.PathLike) else "image", wire.image(image)
         path = wire.path("models", name, "examples")
         return self._call(schemas.ExampleInfo, "POST", path, data=fields, files={"image": file})
 
-    def correct_example(self, name: str, id: str, labels: str | Objects) -> schemas.ExampleInfo:
+    def correct_example(
+        self, name: str, id: str, labels: str | Objects, *, partial: bool | None = None
+    ) -> schemas.ExampleInfo:
         path = wire.path("models", name, "examples", id)
-        return self._call(schemas.ExampleInfo, "PUT", path, json=wire.annotation(labels))
+        return self._call(schemas.ExampleInfo, "PUT", path, json=wire.annotation(labels, partial))
+
+    def change_labels(self, name: str, changes: Mapping[str, str | None]) -> schemas.Relabelled:
+        """Rename or merge labels in all examples, or with None remove them."""
+        return self._call(
+            schemas.Relabelled, "PATCH", wire.path("models", name, "labels"), json=dict(changes)
+        )
 
     def delete_example(self, name: str, id: str) -> None:
         self._connection.send("DELETE", wire.path("models", name, "examples", id))

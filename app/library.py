@@ -5,7 +5,7 @@ import logging
 import os
 import re
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from PIL import Image
 
 from foveate.app import batches, schemas, sources
 from foveate.app.results import Result
-from foveate.app.schemas import DetectOptions, TrainOptions
+from foveate.app.schemas import DetectOptions, FindOptions, TrainOptions
 from foveate.app.schemas.common import REFERENCE
 from foveate.app.services import detection, registry
 from foveate.app.services.installation import Installation
@@ -23,7 +23,7 @@ from foveate.app.services.registry import Served
 from foveate.app.services.training import recipe
 from foveate.app.services.uploads import archive_limits
 from foveate.app.settings import Settings
-from foveate.app.sources import DatasetLike, File, ImageLike, checked
+from foveate.app.sources import DatasetLike, File, ImageLike, Objects, checked
 from foveate.app.storage import database
 from foveate.core import evaluation, model_file, parallel, training
 from foveate.core.datasets.archive import Archive
@@ -59,27 +59,22 @@ class Model:
         """Its scores on examples that were held out of training."""
         return schemas.Evaluation.model_validate(self._served.model.evaluation)
 
+    @property
+    def look_alikes(self) -> list[schemas.LookAlike]:
+        """The objects without a box that it taught itself, or that spoiled its training."""
+        return schemas.LookAlikes.model_validate(self._served.model).look_alikes
+
     def fetch_weights(self, progress: Progress = silent) -> None:
         """Download the published weights that it needs now. Otherwise its first image does, and logs it."""
         weights.fetch_for(self._served.model, progress)
 
-    def detect(
-        self,
-        image: ImageLike,
-        *,
-        min_confidence: float | None = None,
-        labels: Sequence[str] = (),
-        max_detections: int | None = None,
-        region: Sequence[float] | None = None,
-    ) -> Result:
-        """The objects in an image, most confident first. `min_confidence` defaults to `threshold`."""
-        options = checked(
-            DetectOptions,
-            min_confidence=min_confidence,
-            labels=labels,
-            max_detections=max_detections,
-            region=region,
-        )
+    def detect(self, image: ImageLike, **given: Any) -> Result:
+        """The objects in an image, most confident first.
+
+        The options are `min_confidence`, which defaults to `threshold`, `labels`, `max_detections`, `region`,
+        `min_size`, `max_size` and `zeros`.
+        """
+        options = checked(DetectOptions, **given)
         loaded = sources.load(image)
         with self._open(loaded, self._served.model.detector.decode_scale) as picture:
             return Result.of(detection.detect(self._served, picture, options), image, loaded, self.labels)
@@ -141,29 +136,50 @@ def load(model: File | None = None) -> Model:
     return Model(Served(name, 1, model_file.load(sources.file_bytes(model))), settings)
 
 
+def find(image: ImageLike, marks: Objects, **given: Any) -> Result:
+    """The objects in an image that are like a few `marks`, `[(label, xyxy), …]`.
+
+    The options are those of `Model.detect`.
+    """
+    settings, options = Settings.load(), checked(FindOptions, boxes=sources.labelled_boxes(marks), **given)
+    weights.use_folder(settings.weights_dir)
+    loaded = sources.load(image)
+    with parallel.one_blas_thread:
+        return Result.of(detection.find(Decoder(settings), loaded, options), image, loaded, ())
+
+
 def train(
     dataset: DatasetLike,
     *,
     preset: str = "auto",
     seed: int = 0,
+    partial: bool = False,
+    crops: bool | None = None,
     network: Mapping[str, Any] | None = None,
     progress: Progress = silent,
 ) -> Model:
     """Learn a model. Nothing is stored until you `save` it. What was skipped is logged as a warning."""
     settings, options = Settings.load(), checked(TrainOptions, preset=preset, seed=seed, network=network)
     weights.use_folder(settings.weights_dir)
-    with open_dataset(dataset, settings, progress) as read:
+    with open_dataset(dataset, settings, progress, partial=partial) as read:
         _warn_of_skipped(read)
         model = training.train(
-            read.examples, recipe(options), seed=seed, progress=span(progress, READING_FRACTION, 1)
+            read.examples,
+            recipe(options),
+            seed=seed,
+            crops=crops,
+            progress=span(progress, READING_FRACTION, 1),
         )
     return Model(Served("model", 1, model), settings)
 
 
 @contextmanager
-def open_dataset(dataset: DatasetLike, settings: Settings, progress: Progress) -> Iterator[Dataset]:
+def open_dataset(
+    dataset: DatasetLike, settings: Settings, progress: Progress, *, partial: bool = False
+) -> Iterator[Dataset]:
     with sources.dataset_path(dataset) as path, Archive(path, archive_limits(settings)) as archive:
-        yield read_dataset(archive, span(progress, 0, READING_FRACTION))
+        read = read_dataset(archive, span(progress, 0, READING_FRACTION))
+        yield read.marked_partial() if partial else read
 
 
 @contextmanager

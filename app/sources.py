@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from pydantic import BaseModel, ValidationError
 
+from foveate.app.schemas import ExactBox, LabelledBox
 from foveate.core import examples
 from foveate.core.datasets.export import write_coco
 from foveate.core.errors import InvalidInput, Unavailable, as_sentence
@@ -32,9 +33,10 @@ ImageLike = File | Image.Image | NDArray[Any] | Picture
 """An array is RGB, RGBA or grey, with the rows first."""
 
 Objects = Sequence[tuple[str, Sequence[float]]]
-Labelled = tuple[ImageLike, Objects]
+Labelled = tuple[ImageLike, Objects | None]
 DatasetLike = str | os.PathLike[str] | bytes | Mapping[str, Iterable[ImageLike]] | Iterable[Labelled]
-"""A folder or zip; `{label: images}`; or pairs of a photo and its objects, `[(label, xyxy), …]`."""
+"""A folder or zip; `{label: images}`; or pairs of a photo and its objects, `[(label, xyxy), …]`, or None
+if it is unlabelled."""
 
 
 def checked(kind: type[Checked], /, **values: Any) -> Checked:
@@ -44,6 +46,10 @@ def checked(kind: type[Checked], /, **values: Any) -> Checked:
     except ValidationError as error:
         first = error.errors()[0]
         raise InvalidInput(as_sentence(first, first["loc"][:1])) from None
+
+
+def labelled_boxes(objects: Objects) -> list[LabelledBox]:
+    return [LabelledBox(label=label, box=ExactBox.of(map(float, box))) for label, box in objects]
 
 
 def named_as(path: str | os.PathLike[str], *suffixes: str) -> Path:
@@ -121,12 +127,13 @@ def _examples(dataset: Mapping[str, Iterable[ImageLike]] | Iterable[Labelled]) -
         return examples.of_one_kind(
             [examples.single(as_file(load(i)), name, label) for name, label, i in listed]
         )
-    return [
-        examples.photo(
-            as_file(load(image)), str(n), [box for _, box in objects], [label for label, _ in objects]
-        )
-        for n, (image, objects) in enumerate(dataset)
-    ]
+    return [_photo(as_file(load(image)), str(n), objects) for n, (image, objects) in enumerate(dataset)]
+
+
+def _photo(data: bytes, name: str, objects: Objects | None) -> Example:
+    if objects is None:
+        return examples.single(data, name, examples.UNLABELLED)
+    return examples.photo(data, name, [box for _, box in objects], [label for label, _ in objects])
 
 
 def _many(each: Iterable[ImageLike]) -> Iterable[ImageLike]:

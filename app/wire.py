@@ -13,7 +13,6 @@ from urllib.parse import quote
 from pydantic import BaseModel
 
 from foveate.app import sources
-from foveate.app.schemas import ExactBox
 from foveate.app.sources import DatasetLike, ImageLike, Objects
 from foveate.core.datasets.archive import Archive, Limits
 from foveate.core.errors import InvalidInput
@@ -40,12 +39,13 @@ def image(given: ImageLike) -> bytes:
     return sources.as_file(sources.load(given))
 
 
-def annotation(labels: str | Objects) -> dict[str, Any]:
+def annotation(labels: str | Objects | None, partial: bool | None = None) -> dict[str, Any]:
+    given: dict[str, Any] = {} if partial is None else {"partial": partial}
+    if labels is None:
+        return given
     if isinstance(labels, str):
-        return {"label": labels}
-    return {
-        "boxes": [{"label": label, "box": ExactBox.of(map(float, box)).model_dump()} for label, box in labels]
-    }
+        return given | {"label": labels}
+    return given | {"boxes": [each.model_dump() for each in sources.labelled_boxes(labels)]}
 
 
 @contextmanager

@@ -40,6 +40,7 @@ def _stored(dtype: type[np.generic]) -> GetPydanticSchema:
 StoredFloats = Annotated[Floats, _stored(np.float32)]
 StoredHalves = Annotated[NDArray[np.float16], _stored(np.float16)]
 StoredBytes = Annotated[NDArray[np.uint8], _stored(np.uint8)]
+StoredSignedBytes = Annotated[NDArray[np.int8], _stored(np.int8)]
 StoredIndices = Annotated[Indices, _stored(np.int64)]
 
 

@@ -1,6 +1,6 @@
 """What the pipeline passes on about the objects in one image."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -59,6 +59,13 @@ class Detections:
     def top_scores(self) -> Floats:
         assert self.scores is not None
         return np.asarray(self.scores.max(1))
+
+    def wanted(self, min_confidence: float, labels: Collection[str] | None) -> Self:
+        """Those that are confident enough and, if any `labels` are given, have one; most confident first."""
+        is_wanted = self.confidence >= min_confidence
+        if labels:
+            is_wanted &= np.isin(self.label_ids, [self.names.index(label) for label in labels])
+        return self[is_wanted].by_confidence()
 
     def by_confidence(self) -> Self:
         return self[np.argsort(-self.confidence, kind="stable")]

@@ -10,6 +10,8 @@ from pydantic import Field
 from foveate.core import boxes, parallel
 from foveate.core.arrays import Floats, Pixels
 from foveate.core.attention.saliency import Saliency
+from foveate.core.catalogue.crop_memory import CropMemory
+from foveate.core.catalogue.gallery import Gallery
 from foveate.core.classifiers.coupled_knn import CoupledKnn
 from foveate.core.classifiers.kernel import KernelClassifier
 from foveate.core.common import QueryAttention, QueryClassifier, QueryMemory
@@ -41,10 +43,18 @@ class Detector:
         Saliency | LearnedAttention | PatchAttention | QueryAttention, Field(discriminator="kind")
     ]
     memory: Annotated[
-        ParallelNetworks | ForegroundMemory | GlobalMemory | PatchMemory | TokenMemory | QueryMemory,
+        ParallelNetworks
+        | ForegroundMemory
+        | GlobalMemory
+        | PatchMemory
+        | TokenMemory
+        | QueryMemory
+        | CropMemory,
         Field(discriminator="kind"),
     ]
-    classifier: Annotated[CoupledKnn | KernelClassifier | QueryClassifier, Field(discriminator="kind")]
+    classifier: Annotated[
+        CoupledKnn | KernelClassifier | QueryClassifier | Gallery, Field(discriminator="kind")
+    ]
     threshold: Annotated[float, Field(ge=0, le=1)]
     calibration: Calibration | None = None
     suppression: Nms | None = None
@@ -59,6 +69,11 @@ class Detector:
             if flags is not None and len(flags) != len(self.labels):
                 raise ValueError("a part does not fit the labels")
 
+    @property
+    def only_classifies(self) -> bool:
+        """Whether it learned from whole images, and so knows nothing of where objects are."""
+        return isinstance(self.memory, GlobalMemory | TokenMemory)
+
     def decode_scale(self, width: int, height: int) -> float:
         """The fraction of an image's resolution that is worth decoding; pass it to `images.decode`."""
         return self.attention.decode_scale(width, height)
@@ -72,11 +87,8 @@ class Detector:
     ) -> Detections:
         """The objects in a picture, each once and most confident first, in pixels of its full size."""
         require_known(labels or (), self.labels)
-        found = self.calibrated(self.predict(picture))
-        wanted = found.confidence >= (self.threshold if min_confidence is None else min_confidence)
-        if labels:
-            wanted &= np.isin(found.label_ids, [self.labels.index(label) for label in labels])
-        return found[wanted].by_confidence()
+        threshold = self.threshold if min_confidence is None else min_confidence
+        return self.calibrated(self.predict(picture)).wanted(threshold, labels)
 
     def classify(self, picture: Picture) -> Floats:
         """The confidence of each of `labels`, with the whole picture as one window."""

@@ -21,12 +21,15 @@ from foveate.core.imaging.images import MAX_PIXELS, DecodeScale, Picture
 BACKGROUND = "_background"
 """The label, or folder, of images that show none of the objects."""
 
+UNLABELLED = "_unlabelled"
+"""The label, or folder, of photos that wait for labels."""
+
 MAX_LABEL_LENGTH = 200
 MIN_CLEAR = 0.02  # an image with less transparency than this merely has rounded corners
 
 Kind = Literal["cutout", "window", "photo"]
 """A `cutout` is one object with a mask, a `window` is an image labelled as a whole, and a `photo`
-has a box for each of its objects. A photo without boxes is a negative example."""
+has a box for each of its objects, unless it is `partial`. Without any, it is a negative example."""
 
 Split = Literal["train", "validation", "test"]
 """`validation` examples tune a model and choose its preset. `test` examples only score the result."""
@@ -42,6 +45,9 @@ class Example:
     `outlines` is empty, or has one for each box. `crowds` are regions full of objects without boxes, which
     count neither as objects nor as background. The file is read only when asked for, so that a large set
     of examples takes little memory. Only an example that never was a file has `pixels`.
+
+    In a `partial` photo, objects may lack their boxes. If it has none at all, it is unlabelled. Training
+    may take a window for a cut-out that `is_crop`: all of its rectangle is then the object.
     """
 
     id: str
@@ -55,6 +61,21 @@ class Example:
     outlines: tuple[Outline, ...] = ()
     crowds: Boxes = field(default_factory=lambda: boxes.as_boxes([]))
     pixels: Pixels | None = None
+    partial: bool = False
+    is_crop: bool = False
+
+    @property
+    def is_unlabelled(self) -> bool:
+        return self.partial and not self.labels
+
+    def relabelled(self, changes: Mapping[str, str | None]) -> Self | None:
+        """With labels renamed, and those that become None removed. Of a cut-out, nothing is then left."""
+        labels = [changes.get(label, label) for label in self.labels]
+        kept = [i for i, label in enumerate(labels) if label is not None]
+        if not kept and self.kind != "photo":
+            return None
+        outlines = tuple(self.outlines[i] for i in kept if self.outlines)
+        return replace(self, xyxy=self.xyxy[kept], labels=tuple(filter(None, labels)), outlines=outlines)
 
     def picture(self, decode_scale: DecodeScale | None = None) -> Picture:
         """The decoded image. A cut-out always has its `alpha`: a pack shot is cut from its ground here."""
@@ -64,7 +85,8 @@ class Example:
         picture = images.decode(
             self.read(), max_pixels=max(MAX_PIXELS, self.size[0] * self.size[1]), decode_scale=decode_scale
         )
-        return packshots.cut_out(picture) if self.kind == "cutout" and picture.alpha is None else picture
+        is_pack_shot = self.kind == "cutout" and picture.alpha is None and not self.is_crop
+        return packshots.cut_out(picture) if is_pack_shot else picture
 
     def record(self) -> dict[str, Any]:
         """Everything but the file, as JSON values."""
@@ -78,6 +100,7 @@ class Example:
             "split": self.split,
             "outlines": [[polygon.tolist() for polygon in outline] for outline in self.outlines],
             "crowds": self.crowds.tolist(),
+            "partial": self.partial,
         }
 
     @classmethod
@@ -93,6 +116,7 @@ class Example:
             record["split"],
             tuple(tuple(np.array(polygon, np.float32) for polygon in each) for each in record["outlines"]),
             boxes.as_boxes(record["crowds"]),
+            partial=record.get("partial", False),
         )
 
 
@@ -128,25 +152,31 @@ def photo(
 ) -> Example:
     """An image with a box for each of its objects. Boxes are clipped to it."""
     size = thumbnail(data, max_pixels).size
-    clipped = boxes.clip(boxes.as_boxes(xyxy), *size)
+    clipped = within(xyxy, size)
     if len(clipped) != len(labels):
         raise InvalidInput("Give one label for each box.")
+    return Example(
+        identify(data), name, "photo", size, clipped, tuple(map(clean_label, labels)), lambda: data
+    )
+
+
+def within(xyxy: ArrayLike, size: tuple[int, int]) -> Boxes:
+    """A user's boxes, clipped to an image of this size."""
+    clipped = boxes.clip(boxes.as_boxes(xyxy), *size)
     if len(empty := np.flatnonzero(~(boxes.extents(clipped) > 0).all(1))):
         raise InvalidInput(
             f"Box {empty[0] + 1} covers nothing of the {size[0]} × {size[1]} image. "
             "Give pixels, with each minimum below its maximum."
         )
-    return Example(
-        identify(data), name, "photo", size, clipped, tuple(map(clean_label, labels)), lambda: data
-    )
+    return clipped
 
 
 def single(
     data: bytes, name: str, label: str, kind: Kind | None = None, *, max_pixels: int = MAX_PIXELS
 ) -> Example:
     """An image of one object, or labelled as a whole. Unless `kind` says which, the image decides."""
-    if (label := clean_label(label)) == BACKGROUND:
-        return photo(data, name, [], [], max_pixels=max_pixels)
+    if (label := clean_label(label)) in (BACKGROUND, UNLABELLED):
+        return replace(photo(data, name, [], [], max_pixels=max_pixels), partial=label == UNLABELLED)
     picture = thumbnail(data, max_pixels)
     if picture.alpha is not None and not picture.alpha.any():
         raise InvalidInput("The image is wholly transparent, so it shows no object.")

@@ -11,6 +11,11 @@ class Preset(StrEnum):
     auto = "auto", "the best for these examples"
     fast = "fast", "small, with no download", "foveate.core.recipes.fast:FastRecipe"
     deep = "deep", "adds pretrained networks", "foveate.core.recipes.deep:DeepRecipe"
+    catalogue = (
+        "catalogue",
+        "many products, a picture of each",
+        "foveate.core.recipes.catalogue:CatalogueRecipe",
+    )
     paper = "paper", "the 2018 paper's system", "foveate.core.recipes.paper:PaperRecipe"
 
     description: str

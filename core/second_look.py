@@ -6,6 +6,7 @@ import numpy as np
 
 from foveate.core import boxes
 from foveate.core.arrays import Floats, Pixels
+from foveate.core.boxes import Boxes
 from foveate.core.classifiers.kernel import KernelClassifier
 from foveate.core.detections import Detections
 from foveate.core.fast.foreground_memory import ForegroundMemory
@@ -36,14 +37,18 @@ class SecondLook:
         xyxy, scores = raw.xyxy.copy(), raw.scores.copy()
         for some in np.array_split(chosen, len(chosen) // BATCH + 1):
             finer, beliefs = self.memory.extract(image, Detections.windows(xyxy[some]))
-            trust = boxes.overlaps(xyxy[some], finer.xyxy)[0] ** TRUST_POWER
-            trust *= np.take(self.refines, raw.label_ids[some])
-            xyxy[some] += (finer.xyxy - xyxy[some]) * trust[:, None]
+            may_move = np.take(self.refines, raw.label_ids[some])
+            xyxy[some[may_move]] = moved(xyxy[some], finer.xyxy)[may_move]
             opinion = _with_background(np.fmax(self.classifier.predict(beliefs), 0))
             product = _with_background(scores[some]) * opinion**OPINION_POWER
             scores[some] = product[:, :-1] / product.sum(1, keepdims=True)
         xyxy = boxes.clip(xyxy, *image.shape[1::-1])
         return replace(raw, xyxy=xyxy, scores=scores, label_ids=scores.argmax(1))
+
+
+def moved(xyxy: Boxes, finer: Boxes) -> Boxes:
+    """Each box moved towards the refinement head's, and the farther the more the two agree."""
+    return np.asarray(xyxy + (finer - xyxy) * boxes.overlaps(xyxy, finer)[0][:, None] ** TRUST_POWER)
 
 
 def _with_background(probabilities: Floats) -> Floats:

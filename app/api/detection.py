@@ -12,7 +12,7 @@ from foveate.app.api.context import find_model, on_core, pool, services, size_cl
 from foveate.app.api.downloads import with_weights
 from foveate.app.api.errors import as_problem
 from foveate.app.api.hangups import while_connected
-from foveate.app.api.parameters import query_of, with_fields
+from foveate.app.api.parameters import checked, query_of, with_fields
 from foveate.app.schemas import (
     AttentionResult,
     BatchItem,
@@ -20,6 +20,7 @@ from foveate.app.schemas import (
     ClassifyResult,
     DetectOptions,
     DetectResult,
+    FindOptions,
 )
 from foveate.app.schemas.common import Options, Reference
 from foveate.app.schemas.detection import MODEL_DIGEST
@@ -31,6 +32,7 @@ from foveate.core.imaging import drawing, images
 from foveate.core.imaging.images import Picture
 
 DRAWN_SIDE = 2048  # a drawn image keeps at least this many pixels along its longer side
+MARKS = 'A few of the objects, as JSON: `[{"label": …, "box": {"x_min": …}}]`.'
 
 T = TypeVar("T")
 router = APIRouter(prefix="/v1", tags=["Detection"])
@@ -98,7 +100,7 @@ async def detect(request: Request) -> Response:
     def answer(served: Served, picture: Picture) -> Response:
         result = detection.detect(served, picture, query)
         if query.format == "csv":
-            rows = [tables.CSV_COLUMNS, *tables.csv_rows(result)]
+            rows = [tables.csv_columns(query.zeros), *tables.csv_rows(result, query.zeros)]
             return Response(tables.to_csv(rows), media_type="text/csv")
         return as_json(result, served)
 
@@ -107,7 +109,7 @@ async def detect(request: Request) -> Response:
 
 async def _drawn(request: Request, served: Served, image: bytes, options: DetectOptions) -> Response:
     """The image is decoded again to be drawn on, so that the model sees just what it sees for JSON."""
-    found = await look(request, served, image, partial(detection.find, options=options))
+    found = await look(request, served, image, partial(detection.detected, options=options))
 
     def draw() -> bytes:
         with services(request).decoder.open(image, lambda *size: DRAWN_SIDE / max(size)) as picture:
@@ -138,6 +140,17 @@ async def detect_batch(request: Request, query: Annotated[BatchQuery, Query()]) 
     async with while_connected(request):
         results = await with_weights(request, lambda: pool(request).map(answer, parts, kind))
     return as_json(BatchResult(results=results), served)
+
+
+@router.post("/find", openapi_extra=openapi.upload("image", boxes=MARKS))
+@traits.reads
+@traits.hot
+async def find(request: Request, query: Annotated[DetectOptions, Query()]) -> DetectResult:
+    """A few boxed objects, and all in the image that are like them. It needs no model, and stores nothing."""
+    image = await uploads.image(request)
+    given = with_fields(query, image.fields).model_dump(exclude_unset=True)
+    options = checked(FindOptions, given | {"boxes": image.fields.get("boxes", ["[]"])[-1]})
+    return await on_core(request, lambda: detection.find(services(request).decoder, image.data, options))
 
 
 @router.post("/classify", openapi_extra=openapi.upload("image"))

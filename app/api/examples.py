@@ -10,7 +10,7 @@ from starlette.concurrency import run_in_threadpool
 from foveate.app.api import openapi, uploads
 from foveate.app.api.context import link, on_core, services, size_class
 from foveate.app.api.parameters import ModelName, accepted, attachment, checked, with_fields
-from foveate.app.schemas import Annotation, ExampleInfo, ExamplePage, Job, Page
+from foveate.app.schemas import Annotation, ExampleInfo, ExamplePage, ExampleQuery, ImportOptions, Job
 from foveate.app.schemas.common import FromJson, Options
 
 BOXES = 'JSON: `[{"label": …, "box": {"x_min": …}}]`, or `[]` for a negative example.'
@@ -20,11 +20,6 @@ MAX_NAME = 1000
 router = APIRouter(prefix="/v1/models/{name}/examples", tags=["Examples"])
 
 
-class ExampleQuery(Page):
-    label: str | None = None
-    """Only examples that hold this label."""
-
-
 class NewExample(Options):
     """Each may be a field of the form instead."""
 
@@ -32,13 +27,15 @@ class NewExample(Options):
     """The label of the whole image."""
     boxes: str | None = None
     """The objects in a photo, as JSON."""
+    partial: bool | None = None
+    """Only some of the objects are among `boxes`."""
     file_name: str | None = None
 
 
 @router.get("")
 def list_examples(request: Request, name: ModelName, query: Annotated[ExampleQuery, Query()]) -> ExamplePage:
-    """Newest first."""
-    return services(request).examples.page(name, query, query.label, link(request))
+    """Newest first, but `unlabelled` ones in the order in which their labels would help most."""
+    return services(request).examples.page(name, query, link(request))
 
 
 @router.post(
@@ -47,12 +44,14 @@ def list_examples(request: Request, name: ModelName, query: Annotated[ExampleQue
 async def add_example(
     request: Request, name: ModelName, query: Annotated[NewExample, Query()]
 ) -> ExampleInfo:
-    """An image with its boxes or its label. An image seen before gets the new ones."""
+    """An image with its boxes or label, which replace any that it had. With neither, it is unlabelled."""
     installation, links = services(request), link(request)
     installation.models.require_changeable(name)
     image = await uploads.image(request)
     query = with_fields(query, image.fields)
-    annotation = checked(Annotation, {"label": query.label, "boxes": query.boxes})
+    given = query.model_dump(include={"label", "boxes", "partial"})
+    is_unlabelled = query.label is None and query.boxes is None
+    annotation = Annotation(boxes=[], partial=True) if is_unlabelled else checked(Annotation, given)
     file_name = (query.file_name or image.name)[:MAX_NAME]
     example = await on_core(
         request, lambda: installation.examples.annotated(image.data, file_name, annotation)
@@ -61,13 +60,14 @@ async def add_example(
 
 
 @router.post("/import", status_code=202, openapi_extra=openapi.upload("dataset"))
-async def import_examples(request: Request, response: Response, name: ModelName) -> Job:
+async def import_examples(
+    request: Request, response: Response, name: ModelName, query: Annotated[ImportOptions, Query()]
+) -> Job:
     """Import a zip without training. Its format is told by its content."""
     services(request).models.require_changeable(name)
-    async with uploads.dataset(request) as (dataset, _):
-        job = await run_in_threadpool(
-            services(request).training.import_examples, name, uploads.required(dataset)
-        )
+    async with uploads.dataset(request) as (dataset, fields):
+        options, training = with_fields(query, fields), services(request).training
+        job = await run_in_threadpool(training.import_examples, name, uploads.required(dataset), options)
     return accepted(response, job)
 
 

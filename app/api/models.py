@@ -14,8 +14,18 @@ from foveate.app.api.parameters import (
     attachment,
     with_fields,
 )
-from foveate.app.schemas import Job, ModelChange, ModelInfo, ModelList, Page, TrainOptions
+from foveate.app.schemas import (
+    Job,
+    LookAlikes,
+    ModelChange,
+    ModelInfo,
+    ModelList,
+    Page,
+    Relabelled,
+    TrainOptions,
+)
 from foveate.app.schemas.common import MAX_NUMBER, FromJson
+from foveate.app.services import labels
 from foveate.app.services.models import checked_model
 from foveate.app.services.registry import split_reference
 from foveate.core import model_file
@@ -41,11 +51,28 @@ def get_model(request: Request, name: ModelName) -> ModelInfo:
     return info
 
 
+@router.get("/{name}/look-alikes")
+def list_look_alikes(request: Request, name: ModelReference) -> LookAlikes:
+    """The objects without a box that a version taught itself, or that spoiled its training."""
+    return LookAlikes.model_validate(services(request).registry.get(name, fresh=True).model)
+
+
 @router.patch("/{name}")
 def choose_version(
     request: Request, name: ModelName, change: Annotated[ModelChange, FromJson, Body()]
 ) -> ModelInfo:
     return services(request).models.serve(name, change.version)
+
+
+@router.patch("/{name}/labels")
+def change_labels(
+    request: Request,
+    name: ModelName,
+    changes: Annotated[dict[str, str | None], FromJson, Body(examples=[{"screw": "bolt", "washer": None}])],
+) -> Relabelled:
+    """Rename or merge labels in all examples, or with null remove them. The next training follows suit."""
+    installation = services(request)
+    return labels.change(installation.store, installation.models, name, changes)
 
 
 @router.delete("/{name}", status_code=204)

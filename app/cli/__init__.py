@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from foveate.app.cli import detect, models, output, search, serve, train
+from foveate.app.cli import detect, find, models, output, search, serve, train
 from foveate.core.errors import FoveateError
 
 app = typer.Typer(
@@ -24,6 +24,7 @@ for command in (
     serve.restore,
     detect.detect,
     detect.classify,
+    find.find,
     train.train,
     train.evaluate,
     search.index,

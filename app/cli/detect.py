@@ -4,6 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
@@ -28,7 +29,19 @@ def detect(
         list[str] | None, Option(metavar="LABEL", help="Only this label; may be repeated.")
     ] = None,
     max_detections: Annotated[int | None, Option(help="Only this many of the most confident.")] = None,
-    region: Annotated[str | None, Option(metavar="X0,Y0,X1,Y1", help="Only objects centred in it.")] = None,
+    region: Annotated[
+        str | None,
+        Option(
+            metavar="X0,Y0,X1,Y1", help="Only objects centred in it. Also X,Y,RADIUS, or a polygon's X,Y,…"
+        ),
+    ] = None,
+    min_size: Annotated[
+        float | None, Option(help="Only objects whose longer side has so many pixels.")
+    ] = None,
+    max_size: Annotated[float | None, Option(help="And no more than so many.")] = None,
+    zeros: Annotated[
+        bool, Option("--zeros", help="Also list labels and images with nothing, and the threshold.")
+    ] = False,
     format: FormatOption = Format.json,
     draw: Annotated[
         Path | None, Option(metavar="FOLDER", help="Also save each image with its boxes.")
@@ -46,6 +59,9 @@ def detect(
         "labels": label,
         "max_detections": max_detections,
         "region": region,
+        "min_size": min_size,
+        "max_size": max_size,
+        "zeros": zeros,
     }
     options = sources.checked(schemas.DetectOptions, **given).model_dump()
     found = files.expand(paths, leave_out=draw)
@@ -62,7 +78,7 @@ def detect(
             return outcomes
 
         outcomes = files.each(found, work, service.BATCH, progress, "detecting")
-        _report(outcomes, format, tables.CSV_COLUMNS, tables.csv_rows)
+        _report(outcomes, format, tables.csv_columns(zeros), partial(tables.csv_rows, zeros=zeros))
 
 
 def classify(
@@ -101,6 +117,8 @@ def _report(
     if format == Format.csv:
         sys.stdout.write(to_csv([("file", *columns)]))
     for file, outcome in outcomes:
+        for warning in getattr(outcome, "warnings", ()):
+            output.tell(f"{files.name(file)}: {warning}")
         if format == Format.json:
             fields = {"error": str(outcome)} if isinstance(outcome, InvalidInput) else outcome.model_dump()
             print(json.dumps({"file": files.name(file)} | fields, ensure_ascii=False))

@@ -1,6 +1,6 @@
 """What the commands ask of `foveate.Client`, done in this process on the data folder instead."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,13 +8,13 @@ from foveate.app import library, schemas, sources
 from foveate.app.batches import attempt
 from foveate.app.results import Result
 from foveate.app.schemas import JobResult
-from foveate.app.services import examples, registry, training
+from foveate.app.services import examples, labels, registry, training
 from foveate.app.services.guard import Guard
 from foveate.app.services.installation import Installation
 from foveate.app.services.models import checked_model
 from foveate.app.services.uploads import archive_limits
 from foveate.app.settings import Settings
-from foveate.app.sources import File, checked
+from foveate.app.sources import File, Objects, checked
 from foveate.app.storage import tables
 from foveate.core.datasets.archive import Archive
 from foveate.core.errors import InvalidInput
@@ -39,18 +39,24 @@ class Local:
     def detect_batch(self, images: Sequence[File], model: str, **options: Any) -> list[Result | InvalidInput]:
         return [attempt(self._model(model).detect, image, **options) for image in images]
 
+    def find(self, image: File, marks: Objects, **options: Any) -> Result:
+        return library.find(image, marks, **options)
+
+    def look_alikes(self, model: str) -> list[schemas.LookAlike]:
+        return library.load(model).look_alikes
+
     def classify(self, image: File, model: str) -> schemas.ClassifyResult:
         return self._model(model).classify(image)
 
     def train(self, name: str, dataset: Path | None, *, progress: Progress, **given: Any) -> JobResult:
         options, imported = checked(schemas.TrainOptions, **given), None
-        training.recipe(options)
+        training.check(options, has_dataset=dataset is not None)
         with Installation(self._settings) as installation:
             installation.models.require_changeable(name)
             guard = Guard(installation.store, tables.models, name)
             progress = guard.watching(progress)
             if dataset:
-                with library.open_dataset(dataset, self._settings, progress) as read:
+                with library.open_dataset(dataset, self._settings, progress, partial=options.partial) as read:
                     storing = span(progress, library.READING_FRACTION, library.READING_FRACTION)
                     imported = installation.examples.import_dataset(name, read, storing, guard.check)
             elif name not in {model.name for model in installation.models.all().models}:
@@ -78,6 +84,14 @@ class Local:
     def serve_version(self, name: str, version: int) -> schemas.ModelInfo:
         with library.look_into(self._settings) as installation:
             return installation.models.serve(name, version)
+
+    def change_labels(self, name: str, changes: Mapping[str, str | None]) -> schemas.Relabelled:
+        with library.look_into(self._settings) as installation:
+            return labels.change(installation.store, installation.models, name, changes)
+
+    def examples(self, name: str, **options: Any) -> schemas.ExamplePage:
+        with library.look_into(self._settings) as installation:
+            return installation.examples.page(name, checked(schemas.ExampleQuery, **options))
 
     def download_model(self, model: str) -> bytes:
         with library.look_into(self._settings) as installation:

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Context, Option, Typer, confirm
+from typer import Argument, BadParameter, Context, Option, Typer, confirm
 
 from foveate.app.cli import output
 from foveate.app.cli.options import Url, backend
@@ -61,6 +61,55 @@ def use(context: Context, name: Name, version: int, url: Url = None) -> None:
     """Choose the version that serves."""
     with backend(url or context.obj) as service:
         output.tell(f"{name}@{service.serve_version(name, version).version} now serves.")
+
+
+@app.command()
+def relabel(
+    context: Context,
+    name: Name,
+    old: Annotated[str, Argument(help="A label of its examples.")],
+    new: Annotated[str | None, Argument(help="Its new name, or another label to merge it into.")] = None,
+    remove: Annotated[bool, Option("--remove", help="Delete its boxes and cut-outs instead.")] = False,
+    url: Url = None,
+) -> None:
+    """Rename, merge or remove a label in all examples. Train again to serve the change."""
+    if remove == (new is not None):
+        raise BadParameter("Give either a new label or --remove.")
+    with backend(url or context.obj) as service:
+        done = service.change_labels(name, {old: new})
+    output.tell(f"Changed {done.changed} examples and deleted {done.deleted}. Train {name} to serve that.")
+
+
+@app.command()
+def unlabelled(
+    context: Context, name: Name, limit: Annotated[int, Option(help="How many.")] = 20, url: Url = None
+) -> None:
+    """The photos that wait for labels, those that would help most first."""
+    with backend(url or context.obj) as service:
+        found = service.examples(name, unlabelled=True, limit=limit).examples
+    if sys.stdout.isatty():
+        output.table(("photo", "id"), [(each.name, each.id) for each in found], stderr=False)
+    else:
+        for each in found:
+            print(each.model_dump_json(include={"id", "name"}))
+
+
+@app.command()
+def look_alikes(
+    context: Context, model: Annotated[str, Argument(help="NAME or NAME@VERSION.")], url: Url = None
+) -> None:
+    """The objects without a box that it taught itself, or that spoiled its training."""
+    with backend(url or context.obj) as service:
+        found = service.look_alikes(model)
+    if sys.stdout.isatty():
+        rows = [
+            (each.name, each.label, each.box.xyxy, "object" if each.learned else "background")
+            for each in found
+        ]
+        output.table(("photo", "label", "box", "learned as"), rows, stderr=False)
+    else:
+        for each in found:
+            print(each.model_dump_json())
 
 
 @app.command()

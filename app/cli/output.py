@@ -79,6 +79,8 @@ def tell_scores(scores: "Evaluation | None", *, stderr: bool = True) -> None:
             for name, s in named
         ]
         table(("label", "objects", "precision", "recall", "AP50"), rows, stderr=stderr)
+    if scores and scores.count_error is not None:
+        tell(f"Counts are off by {scores.count_error:.0%}, with a bias of {scores.count_bias:+.0%}.")
     if scores and scores.note:
         tell(scores.note)
 

@@ -21,16 +21,22 @@ def train(
         bool,
         Option("--fresh", help="Use no earlier training: the same seed and examples give the same model."),
     ] = False,
+    partial: Annotated[
+        bool, Option("--partial", help="Only some of the objects in these photos are boxed.")
+    ] = False,
+    crops: Annotated[
+        bool | None,
+        Option("--crops/--scenes", help="What images in class folders are. By default their shapes decide."),
+    ] = None,
     network: Annotated[
         str | None, Option(metavar="JSON", help="The papers' system with these parts.")
     ] = None,
     url: Url = None,
 ) -> None:
     """Add examples to a model, and train a new version on all of them."""
+    options = {"preset": preset.value, "seed": seed, "fresh": fresh, "partial": partial, "network": network}
     with output.progress_bar() as progress, backend(url, progress) as service:
-        result = service.train(
-            name, dataset, progress=progress, preset=preset.value, seed=seed, fresh=fresh, network=network
-        )
+        result = service.train(name, dataset, progress=progress, crops=crops, **options)
     output.tell_imported(result.imported)
     output.tell(f"Trained {result.model}@{result.version} with the preset {result.preset}. {result.reason}")
     output.tell_scores(result.evaluation)

@@ -83,9 +83,10 @@ class Tasks:
         progress = span(self._reporter(job), 0, 1 if alone else IMPORT_FRACTION)
         record = self._it.jobs.succeed if alone else self._it.jobs.note
         with self._it.uploads.open(job.id, job.file) as archive:
+            dataset = read_dataset(archive, span(progress, 0, 0.7))
             self._it.examples.import_dataset(
                 job.target,
-                read_dataset(archive, span(progress, 0, 0.7)),
+                dataset.marked_partial() if job.options.get("partial") else dataset,
                 span(progress, 0.7, 1),
                 lambda connection, imported: record(
                     connection, job.id, JobResult(model=job.target, imported=imported)

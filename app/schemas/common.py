@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 from pydantic_core import from_json
@@ -11,6 +11,7 @@ from pydantic_core import from_json
 NAME = r"[a-z0-9][a-z0-9_-]{0,63}"
 REFERENCE = rf"{NAME}(@[1-9][0-9]{{0,8}})?"
 MAX_NUMBER = 999_999_999  # fits a database's integer
+MAX_CORNERS = 200  # of a region
 
 Name = Annotated[str, Field(pattern=f"^{NAME}$")]
 Reference = Annotated[str, Field(pattern=f"^{REFERENCE}$")]
@@ -18,19 +19,47 @@ Proportion = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
 Coordinate = Annotated[float, Field(ge=-MAX_NUMBER, le=MAX_NUMBER, allow_inf_nan=False)]
 
 
+def _numbers(value: object) -> tuple[float, ...]:
+    """Of text with commas, a sequence, or a sequence of points. There are none if any is not finite."""
+    with suppress(ValueError, TypeError):
+        numbers = tuple(float(number) for part in _parts(value) for number in _parts(part))
+        return numbers if math.isfinite(sum(numbers)) else ()
+    return ()
+
+
+def _parts(value: object) -> Iterable[Any]:
+    return value if isinstance(value, Iterable) and not isinstance(value, str) else str(value).split(",")
+
+
 def _corners(value: object) -> tuple[float, ...]:
-    text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
-    with suppress(ValueError):
-        x0, y0, x1, y1 = corners = tuple(map(float, text.split(",")))
-        if math.isfinite(sum(corners)) and x0 < x1 and y0 < y1:
+    match _numbers(value):
+        case (x0, y0, x1, y1) as corners if x0 < x1 and y0 < y1:
             return corners
     raise ValueError("give x0,y0,x1,y1 in pixels, with each minimum below its maximum")
+
+
+def _shape(value: object) -> tuple[float, ...]:
+    match numbers := _numbers(value):
+        case (_, _, _, _):
+            return _corners(numbers)
+        case (_, _, radius) if radius > 0:
+            return numbers
+    if len(numbers) in range(6, 2 * MAX_CORNERS + 1, 2):
+        return numbers
+    raise ValueError(
+        f"give x0,y0,x1,y1 in pixels, or a circle's x,y,radius, or x,y of 3 to {MAX_CORNERS} corners"
+    )
 
 
 Region = Annotated[
     tuple[Coordinate, Coordinate, Coordinate, Coordinate],
     BeforeValidator(_corners),
     WithJsonSchema({"type": "string", "description": "x0,y0,x1,y1 in pixels"}),
+]
+AnyRegion = Annotated[
+    tuple[Coordinate, ...],
+    BeforeValidator(_shape),
+    WithJsonSchema({"type": "string", "description": "x0,y0,x1,y1; x,y,radius; or a polygon's x,y,x,y,…"}),
 ]
 
 
@@ -72,6 +101,10 @@ class Box(Reply):
     @property
     def xyxy(self) -> tuple[int, int, int, int]:
         return self.x_min, self.y_min, self.x_max, self.y_max
+
+
+FromCorners = Annotated[Box, BeforeValidator(lambda box: Box.of(box) if isinstance(box, tuple) else box)]
+"""A box that the core holds as a tuple."""
 
 
 class ExactBox(Reply):

@@ -1,13 +1,28 @@
 """What is asked of a model about one image, and what it answers."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, model_validator
 
-from foveate.app.schemas.common import Box, ImageSize, Options, Problem, Proportion, Region, Reply
+from foveate.app.schemas.common import (
+    AnyRegion,
+    Box,
+    FromJson,
+    ImageSize,
+    Options,
+    Problem,
+    Proportion,
+    Reply,
+)
+from foveate.app.schemas.examples import LabelledBox
 
 MODEL_DIGEST = "Model-Digest"
 """A reply's header: the SHA-256 of the file of the version that answered."""
+
+
+MAX_MARKS = 1000
+
+Length = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
 class DetectOptions(Options):
@@ -17,8 +32,27 @@ class DetectOptions(Options):
     """Only these labels. By default, all."""
     max_detections: Annotated[int, Field(ge=1)] | None = None
     """Only this many of the most confident."""
-    region: Region | None = None
-    """Only objects whose centre lies in `x0,y0,x1,y1`. Boxes stay in pixels of the whole image."""
+    region: AnyRegion | None = None
+    """Only objects whose centre lies in the box `x0,y0,x1,y1`, the circle `x,y,radius` or the polygon
+    `x,y,x,y,x,y…`. Boxes stay in pixels of the whole image."""
+    min_size: Length | None = None
+    """Only objects whose box has a longer side of at least this many pixels."""
+    max_size: Length | None = None
+    """And of at most this many."""
+    zeros: bool = False
+    """Count labels that were not found as 0. CSV gets a row even for an image with nothing, and the
+    columns `model`, `version`, `threshold` and `warnings`."""
+
+    @model_validator(mode="after")
+    def _sizes_in_order(self) -> Self:
+        if self.min_size and self.max_size and self.min_size > self.max_size:
+            raise ValueError("`min_size` is above `max_size`")
+        return self
+
+
+class FindOptions(DetectOptions):
+    boxes: Annotated[list[LabelledBox], FromJson, Field(min_length=1, max_length=MAX_MARKS)]
+    """A few of the objects, as for an example."""
 
 
 class Guess(Reply):
@@ -57,6 +91,8 @@ class DetectResult(Answer):
                 ],
                 "counts": {"bird": 1},
                 "truncated": False,
+                "threshold": 0.35,
+                "warnings": [],
             }
         }
     )
@@ -66,6 +102,10 @@ class DetectResult(Answer):
     counts: dict[str, int]
     """How many of each label were found, before `max_detections` cut the list."""
     truncated: bool
+    threshold: float | None = None
+    """The lowest confidence that counted."""
+    warnings: list[str] = Field([])
+    """Why this result may not be trusted, as when the image is unlike all of the model's examples."""
 
 
 class BatchItem(Reply):

@@ -2,9 +2,9 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
-from foveate.app.schemas.common import Box, Reply
+from foveate.app.schemas.common import FromCorners, Reply
 
 Interval = Annotated[
     tuple[float, float],
@@ -41,7 +41,7 @@ class Mistake(Reply):
     actual: str | None
     predicted: str | None
     confidence: float
-    box: Annotated[Box, BeforeValidator(lambda box: Box.of(box) if isinstance(box, tuple) else box)]
+    box: FromCorners
 
 
 class Evaluation(Reply):
@@ -54,6 +54,10 @@ class Evaluation(Reply):
     recall_interval: Interval | None = None
     ap50_interval: Interval | None = None
     calibration_error: float | None
+    count_error: float | None = None
+    """How far the count of each label in each photo is off, summed, as a fraction of the true total."""
+    count_bias: float | None = None
+    """The same with its sign: -0.1 is a tenth too few."""
     threshold: float
     images: int
     objects: int

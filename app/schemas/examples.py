@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, model_validator
 
-from foveate.app.schemas.common import ExactBox, FromJson, ImageSize, Options, Reply
+from foveate.app.schemas.common import ExactBox, FromJson, ImageSize, Options, Page, Reply
 
 
 class LabelledBox(Reply):
@@ -27,6 +27,9 @@ class Annotation(Options):
 
     boxes: Annotated[list[LabelledBox] | None, FromJson] = None
     label: str | None = None
+    partial: bool | None = None
+    """Objects may lack their boxes; with no boxes at all, the photo is unlabelled. Left out of a correction,
+    it stays as it was, except that an unlabelled photo is then taken as fully labelled."""
 
     @model_validator(mode="after")
     def _one_of_two(self) -> Self:
@@ -47,10 +50,19 @@ class ExampleInfo(Reply):
     """The label of a cut-out or window."""
     boxes: list[LabelledBox]
     """The objects of a photo."""
+    partial: bool = False
+    """Whether it may hold more objects than those. If it also has no boxes, it is unlabelled."""
     image_url: str
     """Upright and in a format that browsers show. A large image is reduced."""
     thumbnail_url: str
     original_url: str
+
+
+class ExampleQuery(Page):
+    label: str | None = None
+    """Only examples that hold this label."""
+    unlabelled: bool | None = None
+    """Only the photos that wait for labels, those that would help most first; or only the others."""
 
 
 class ExamplePage(Reply):
@@ -59,3 +71,14 @@ class ExamplePage(Reply):
     """How many examples match, on all pages."""
     labels: dict[str, int]
     """How many objects of each label all of the model's examples hold."""
+    unlabelled: int = 0
+    """How many of the model's photos wait for labels."""
+
+
+class Relabelled(Reply):
+    changed: int
+    """How many examples now have other labels."""
+    deleted: int
+    """How many cut-outs and whole images went with their label."""
+    labels: dict[str, int]
+    """How many objects of each label the examples now hold."""

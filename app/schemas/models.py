@@ -5,16 +5,24 @@ from typing import Annotated
 
 from pydantic import Field, JsonValue, WithJsonSchema
 
-from foveate.app.schemas.common import MAX_NUMBER, FromJson, Options, Reply
+from foveate.app.schemas.common import MAX_NUMBER, FromCorners, FromJson, Options, Reply
 from foveate.app.schemas.evaluation import Evaluation
 from foveate.core.presets import Preset
 
 
-class TrainOptions(Options):
+class ImportOptions(Options):
+    partial: bool = False
+    """Only some of the objects in the zip's photos are boxed. It is kept with each example."""
+
+
+class TrainOptions(ImportOptions):
     preset: Preset = Preset.auto
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     fresh: bool = False
     """Use nothing of earlier trainings, so that the same seed and examples give the same model."""
+    crops: bool | None = None
+    """Whether images in class folders are tight crops of objects to find, or scenes to classify. By default
+    their shapes decide."""
     network: Annotated[dict[str, JsonValue] | None, FromJson, WithJsonSchema({"type": "string"})] = None
     """Instead of a preset, the papers' system with these parts: `{"sensors": […], "levels": […]}`."""
 
@@ -61,6 +69,21 @@ class ModelList(Reply):
     """The same for the web page and for DeepStack's plain route."""
     presets: dict[str, str] = Field({each.value: each.description for each in Preset})
     """Those that a training can ask for, each with a line on it."""
+
+
+class LookAlike(Reply):
+    example: str
+    """The id of the photo that it is in."""
+    name: str
+    label: str
+    box: FromCorners
+    learned: bool
+    """True if training taught it to itself. Otherwise it was learned as background."""
+
+
+class LookAlikes(Reply):
+    look_alikes: list[LookAlike]
+    """Objects without a box that look like the boxed ones: up to 5,000."""
 
 
 class ModelChange(Options):

@@ -5,36 +5,57 @@ from collections import Counter
 import numpy as np
 
 from foveate.app import schemas
-from foveate.app.schemas import Box, DetectOptions, ImageSize
+from foveate.app.schemas import Box, DetectOptions, FindOptions, ImageSize
+from foveate.app.services.pictures import Decoder
 from foveate.app.services.registry import Served
 from foveate.core import boxes
 from foveate.core.detections import Detections
 from foveate.core.detector import DIGITS
 from foveate.core.errors import InvalidInput
+from foveate.core.examples import clean_label, within
 from foveate.core.imaging import drawing, images
 from foveate.core.imaging.images import Picture
+from foveate.core.labels import require_known
+from foveate.core.model import ONLY_CLASSIFIES, Model
+from foveate.core.postprocess import region
 
 MIN_ALTERNATIVE = 0.05  # the confidence from which another label is worth listing
 MAX_ALTERNATIVES = 3
+FIND = "find"  # stands for the model in a result that needed none
+NOVEL = (
+    "This image's light or colour is unlike that of all the model's examples, so objects may be missed. "
+    "Check the result, and add a photo like this one to the examples."
+)
 
 
 def detect(served: Served, picture: Picture, options: DetectOptions) -> schemas.DetectResult:
-    found = find(served, picture, options)
-    kept = found[: options.max_detections]
-    rows = zip(kept.labels, kept.confidence.tolist(), kept.xyxy.tolist(), _alternatives(kept), strict=True)
-    return schemas.DetectResult(
-        model=served.name,
-        version=served.version,
-        image=_size(picture),
-        detections=[
-            schemas.Detection(
-                label=label, confidence=round(confidence, DIGITS), box=Box.of(box), alternatives=others
-            )
-            for label, confidence, box, others in rows
-        ],
-        counts=Counter(found.labels),
-        truncated=len(kept) < len(found),
+    found, threshold = detected(served, picture, options), served.model.detector.threshold
+    answer = schemas.Answer(model=served.name, version=served.version, image=_size(picture))
+    return _result(answer, found, threshold, options, _warnings(served.model, picture))
+
+
+def detected(served: Served, picture: Picture, options: DetectOptions) -> Detections:
+    """All that pass the filters, before `max_detections` cuts them."""
+    found = served.model.detector.detect(picture, options.min_confidence, options.labels)
+    return _filtered(found, picture, options)
+
+
+def find(decoder: Decoder, image: bytes | Picture, options: FindOptions) -> schemas.DetectResult:
+    """The objects in an image that are like the boxed ones in it. That takes no model."""
+    from foveate.core import look_alikes  # it imports the recipes, which most servers never need
+
+    given, labels = (
+        [each.box.xyxy for each in options.boxes],
+        [clean_label(each.label) for each in options.boxes],
     )
+    require_known(options.labels, sorted(set(labels)))
+    with decoder.open(
+        image, lambda *size: look_alikes.decode_scale(within(given, size), labels, *size)
+    ) as picture:
+        found = look_alikes.find(picture, within(given, picture.size), labels)
+    threshold = look_alikes.THRESHOLD if options.min_confidence is None else options.min_confidence
+    found = _filtered(found.wanted(threshold, options.labels), picture, options)
+    return _result(schemas.Answer(model=FIND, version=0, image=_size(picture)), found, threshold, options, [])
 
 
 def classify(served: Served, picture: Picture) -> schemas.ClassifyResult:
@@ -72,17 +93,43 @@ def draw_attention(served: Served, picture: Picture) -> bytes:
     )
 
 
-def find(served: Served, picture: Picture, options: DetectOptions) -> Detections:
-    """All that pass the filters, before `max_detections` cuts them."""
-    found = served.model.detector.detect(picture, options.min_confidence, options.labels)
+def _filtered(found: Detections, picture: Picture, options: DetectOptions) -> Detections:
+    """The whole image was searched, because a crop to the region would cut objects and change their scale."""
+    if options.min_size or options.max_size:
+        sizes = boxes.extents(found.xyxy.round()).max(1)
+        found = found[(sizes >= (options.min_size or 0)) & (sizes <= (options.max_size or np.inf))]
     if options.region is None:
         return found
-    # The whole image is searched, because a crop would cut objects and change their scale.
-    region = boxes.clip(boxes.as_boxes(options.region), *picture.size)
-    if not boxes.areas(region)[0]:
+    if not boxes.areas(boxes.clip(region.bounds(options.region), *picture.size))[0]:
         raise InvalidInput("The region lies outside the {} × {} image.".format(*picture.size))
-    centres = boxes.centres(found.xyxy)
-    return found[np.flatnonzero(((centres >= region[:, :2]) & (centres < region[:, 2:])).all(1))]
+    return found[region.contains(options.region, boxes.centres(found.xyxy))]
+
+
+def _result(
+    answer: schemas.Answer, found: Detections, threshold: float, options: DetectOptions, warnings: list[str]
+) -> schemas.DetectResult:
+    kept = found[: options.max_detections]
+    rows = zip(kept.labels, kept.confidence.tolist(), kept.xyxy.tolist(), _alternatives(kept), strict=True)
+    zeros = dict.fromkeys(options.labels or found.names, 0) if options.zeros else {}
+    return schemas.DetectResult(
+        **vars(answer),
+        detections=[
+            schemas.Detection(
+                label=label, confidence=round(confidence, DIGITS), box=Box.of(box), alternatives=others
+            )
+            for label, confidence, box, others in rows
+        ],
+        counts=zeros | Counter(found.labels),
+        truncated=len(kept) < len(found),
+        threshold=threshold if options.min_confidence is None else options.min_confidence,
+        warnings=warnings,
+    )
+
+
+def _warnings(model: Model, picture: Picture) -> list[str]:
+    if model.detector.only_classifies:
+        return [ONLY_CLASSIFIES]
+    return [NOVEL] if model.novelty and model.novelty.of_image(picture.rgb) > 1 else []
 
 
 def _alternatives(found: Detections) -> list[list[schemas.Guess]]:

@@ -2,17 +2,25 @@
 
 import time
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from itertools import compress
+from itertools import chain, compress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 import sqlalchemy as sa
 
 from foveate.app import schemas
-from foveate.app.schemas import Annotation, ExactBox, ExampleInfo, ExamplePage, Imported, LabelledBox, Page
+from foveate.app.schemas import (
+    Annotation,
+    ExactBox,
+    ExampleInfo,
+    ExamplePage,
+    ExampleQuery,
+    Imported,
+    LabelledBox,
+)
 from foveate.app.services import pictures
 from foveate.app.services.jobs import Receipt, no_receipt
 from foveate.app.services.models import Models
@@ -64,7 +72,7 @@ class Examples:
     ) -> Imported:
         """All of its examples are added, or none. One that was seen before gets the new labels."""
         self._models.require_changeable(name)
-        with self._saving(name, dataset.examples, dataset.unlabelled, progress) as (connection, saved):
+        with self._saving(name, dataset.examples, dataset.without_labels, progress) as (connection, saved):
             kept = [example for example in dataset.examples if example.id not in saved.deleted]
             late = [Skipped(each.name, DELETED) for each in dataset.examples if each.id in saved.deleted]
             imported = summary(
@@ -79,10 +87,14 @@ class Examples:
         return self._annotate(data, file_name, annotation)
 
     def add(self, name: str, example: Example, link: Link = relative_link) -> ExampleInfo:
+        """An image that was there gets the new labels, but loses none to being added as unlabelled."""
         self._models.require_changeable(name)
         named = replace(example, name=example.name or example.id)
         while True:
-            with self._saving(name, [named]) as (connection, saved):
+            with self._saving(name, [named], [named.id] if named.is_unlabelled else []) as (
+                connection,
+                saved,
+            ):
                 if not saved.deleted:
                     return _info(self._row(connection, self._models.find(connection, name), example.id), link)
 
@@ -105,13 +117,15 @@ class Examples:
             }
             kept = tuple(outlines.get(ExactBox.of(box).xyxy, ()) for box in new.xyxy.tolist())
             new = replace(new, outlines=kept if any(kept) else (), crowds=old.crowds)
+            if annotation.partial is None and old.partial and old.labels and new.labels:
+                new = replace(new, partial=True)
         return new
 
     def update(self, name: str, example: Example, link: Link = relative_link) -> ExampleInfo:
         with self._store.writing() as connection:
             model = self._models.lock(connection, name)
             connection.execute(
-                examples.update().filter_by(model=model.id, id=example.id).values(_columns(example))
+                examples.update().filter_by(model=model.id, id=example.id).values(columns_of(example))
             )
             return _info(self._row(connection, model, example.id), link)
 
@@ -119,24 +133,32 @@ class Examples:
         with self._store.reading() as connection:
             return _info(self._row(connection, self._models.find(connection, name), id), link)
 
-    def page(
-        self, name: str, page: Page, label: str | None = None, link: Link = relative_link
-    ) -> ExamplePage:
-        """Newest first."""
+    def page(self, name: str, query: ExampleQuery, link: Link = relative_link) -> ExamplePage:
+        """Newest first. Unlabelled photos alone come in the order that the serving version asks for them."""
         if self._models.is_pretrained(name):
             return ExamplePage(examples=[], total=0, labels={})
+        serving = self._models.serving(name) if query.unlabelled else None
+        ranks = {id: rank for rank, id in enumerate(serving.to_label)} if serving else {}
         with self._store.reading() as connection:
-            mine = examples.c.model == self._models.find(connection, name).id
-            newest = examples.c.position.desc()
-            listed = connection.execute(
-                sa.select(examples.c.id, examples.c.labels).where(mine).order_by(newest)
-            ).all()
-            ids = [each.id for each in listed if label is None or label in each.labels]
-            shown = examples.c.id.in_(ids[page.offset :][: page.limit])
-            rows = connection.execute(examples.select().where(mine, shown).order_by(newest)).all()
-        counts = Counter(label for each in listed for label in each.labels)
+            model = self._models.find(connection, name)
+            mine, is_partial = examples.c.model == model.id, examples.c.record["partial"].as_boolean()
+            summaries = sa.select(examples.c.id, examples.c.labels, is_partial.label("partial")).where(mine)
+            listed = connection.execute(summaries.order_by(examples.c.position.desc())).all()
+            waiting = {each.id for each in listed if each.partial and not each.labels}
+            ids = [
+                each.id
+                for each in listed
+                if query.label in (None, *each.labels) and query.unlabelled in (None, each.id in waiting)
+            ]
+            ids.sort(key=lambda id: ranks.get(id, len(ranks)))
+            shown = ids[query.offset :][: query.limit]
+            found = connection.execute(examples.select().where(mine, examples.c.id.in_(shown)))
+            rows = {row.id: row for row in found}
         return ExamplePage(
-            examples=[_info(row, link) for row in rows], total=len(ids), labels=dict(sorted(counts.items()))
+            examples=[_info(rows[id], link) for id in shown if id in rows],
+            total=len(ids),
+            labels=label_counts(each.labels for each in listed),
+            unlabelled=len(waiting),
         )
 
     def delete(self, name: str, id: str) -> None:
@@ -192,14 +214,15 @@ class Examples:
         if annotation.label is not None:
             return single(data, name, annotation.label, kind, max_pixels=limit)
         boxes = annotation.boxes or []
-        return photo(data, name, [b.box.xyxy for b in boxes], [b.label for b in boxes], max_pixels=limit)
+        made = photo(data, name, [b.box.xyxy for b in boxes], [b.label for b in boxes], max_pixels=limit)
+        return replace(made, partial=bool(annotation.partial))
 
     @contextmanager
     def _saving(
         self,
         name: str,
         given: Sequence[Example],
-        unlabelled: Collection[str] = (),
+        without_labels: Collection[str] = (),
         progress: Progress = silent,
     ) -> Iterator[tuple[sa.Connection, Saved]]:
         """The transaction that saves examples. One that is there keeps its file, unless that is damaged."""
@@ -215,7 +238,7 @@ class Examples:
             files, first = dict(zip(fresh, keys, strict=True)), time.time_ns()
             update = examples.update().filter_by(model=model.id, id=sa.bindparam("key"))
             if added := [
-                {"id": id, "position": first + i, "file": key, **_columns(by_id[id])}
+                {"id": id, "position": first + i, "file": key, **columns_of(by_id[id])}
                 for i, (id, key) in enumerate(files.items())
                 if id not in present
             ]:
@@ -223,7 +246,9 @@ class Examples:
             if repaired := [id for id in files if id in present]:
                 self._store.release(connection, [present[id].file for id in repaired])
                 connection.execute(update, [{"key": id, "file": files[id]} for id in repaired])
-            if changed := [{"key": id, **_columns(by_id[id])} for id in present if id not in unlabelled]:
+            if changed := [
+                {"key": id, **columns_of(by_id[id])} for id in present if id not in without_labels
+            ]:
                 connection.execute(update, changed)
             yield connection, Saved(replaced=len(present), deleted=intact - present.keys())
 
@@ -248,7 +273,11 @@ def _lost(rows: Sequence[Row]) -> Conflict:
     )
 
 
-def _columns(example: Example) -> dict[str, Any]:
+def label_counts(labels: Iterable[Iterable[str]]) -> dict[str, int]:
+    return dict(sorted(Counter(chain(*labels)).items()))
+
+
+def columns_of(example: Example) -> dict[str, Any]:
     return {"labels": list(example.labels), "record": example.record()}
 
 
@@ -264,6 +293,7 @@ def _info(row: Row, link: Link) -> ExampleInfo:
         image=schemas.ImageSize(width=record["size"][0], height=record["size"][1]),
         label=record["labels"][0] if whole else None,
         boxes=[LabelledBox(label=label, box=ExactBox.of(box)) for label, box in boxes],
+        partial=record.get("partial", False),
         image_url=link(row.file, pictures.VIEW_SIDE),
         thumbnail_url=link(row.file, pictures.THUMBNAIL_SIDE),
         original_url=link(row.file, None),

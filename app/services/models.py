@@ -116,6 +116,9 @@ class Models:
         self._registry.forget()
         return info
 
+    def serving(self, name: str) -> Model | None:
+        return self._registry.get(name, fresh=True).model if self.get(name).version else None
+
     def upload(self, name: str, model: Model) -> ModelInfo:
         """Add a model that was trained elsewhere as a new version."""
         self.publish(name, model)

@@ -6,12 +6,22 @@ from collections.abc import Iterable
 
 from foveate.app import schemas
 
-CSV_COLUMNS = ("label", "confidence", "x_min", "y_min", "x_max", "y_max")
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+COLUMNS = "label", "confidence", "x_min", "y_min", "x_max", "y_max"
+PROVENANCE = "model", "version", "threshold"
+FORMULA_STARTS = "=", "+", "-", "@", "\t", "\r"
 
 
-def csv_rows(result: schemas.DetectResult) -> list[tuple[object, ...]]:
-    return [(each.label, each.confidence, *each.box.xyxy) for each in result.detections]
+def csv_columns(zeros: bool) -> tuple[str, ...]:
+    return (*COLUMNS, *PROVENANCE, "warnings") if zeros else COLUMNS
+
+
+def csv_rows(result: schemas.DetectResult, zeros: bool) -> list[tuple[object, ...]]:
+    """With `zeros`, an image with nothing has one row, whose label and box are empty."""
+    rows: list[tuple[object, ...]] = [(d.label, d.confidence, *d.box.xyxy) for d in result.detections]
+    if not zeros:
+        return rows
+    about = *(getattr(result, column) for column in PROVENANCE), " ".join(result.warnings)
+    return [(*row, *about) for row in rows or [(None,) * len(COLUMNS)]]
 
 
 def to_csv(rows: Iterable[Iterable[object]]) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import TypeAdapter, ValidationError
 
-from foveate.app.schemas import Job, TrainOptions, VersionInfo
+from foveate.app.schemas import ImportOptions, Job, TrainOptions, VersionInfo
 from foveate.app.schemas.jobs import ACTIVE, Kind
 from foveate.app.services.examples import Examples
 from foveate.app.services.jobs import Jobs, Receipt, no_receipt
@@ -33,6 +33,16 @@ def recipe(options: TrainOptions) -> str | PaperRecipe:
     except ValidationError as error:
         first = error.errors()[0]
         raise InvalidInput(as_sentence(first, ["network", *first["loc"]])) from error
+
+
+def check(options: TrainOptions, *, has_dataset: bool) -> None:
+    """Refuse options that cannot be followed, before any work is done."""
+    recipe(options)
+    if options.partial and not has_dataset:
+        raise InvalidInput(
+            "`partial` is kept with each example, so it needs the photos that it is for. "
+            "Send them again with it, or set it on each stored example."
+        )
 
 
 @dataclass(frozen=True)
@@ -71,15 +81,16 @@ class Training:
                 progress=span(progress, 0.02, 0.99),
                 cache=cache,
                 fresh=options.fresh,
+                crops=options.crops,
             )
             return self.models.publish(name, model, receipt)
 
     def train(self, name: str, options: TrainOptions, dataset: Path | None = None) -> Job:
-        recipe(options)
+        check(options, has_dataset=dataset is not None)
         return self._submit("train", name, options.model_dump(), dataset)
 
-    def import_examples(self, name: str, dataset: Path) -> Job:
-        return self._submit("import", name, {}, dataset)
+    def import_examples(self, name: str, dataset: Path, options: ImportOptions | None = None) -> Job:
+        return self._submit("import", name, options.model_dump() if options else {}, dataset)
 
     def evaluate(self, reference: str, dataset: Path) -> Job:
         """The version is the one that serves now, whatever serves when the job runs."""

@@ -25,7 +25,12 @@ def write_coco(examples: Iterable[Example], file: IO[bytes]) -> None:
             suffix = images.header(data, max_pixels=width * height).media_type.rpartition("/")[2]
             name = f"images/{example.id}.{suffix if f'.{suffix}' in images.SUFFIXES else 'png'}"
             archive.writestr(name, data)
-            own = {"name": example.name, "kind": example.kind, "split": example.split}
+            own = {
+                "name": example.name,
+                "kind": example.kind,
+                "split": example.split,
+                "partial": example.partial,
+            }
             listed.append({"id": number, "file_name": name, "width": width, "height": height, "foveate": own})
             outlines = example.outlines or [()] * len(example.labels)
             objects = [(*each, 0) for each in zip(example.labels, example.xyxy, outlines, strict=True)]

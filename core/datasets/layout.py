@@ -8,7 +8,7 @@ from posixpath import dirname, splitext
 
 from foveate.core.datasets.archive import path_parts
 from foveate.core.errors import InvalidInput
-from foveate.core.examples import BACKGROUND, Split
+from foveate.core.examples import BACKGROUND, UNLABELLED, Split
 from foveate.core.imaging import images
 
 SPLIT_FOLDER = re.compile(
@@ -34,7 +34,7 @@ class Layout:
                 self._ending[ending].append(name)
             for key in set(_spellings(file)):
                 self._named[key].append(name)
-            for depth, folder in enumerate([] if is_background(name) else folders):
+            for depth, folder in enumerate([] if is_set_apart(name) else folders):
                 self._subfolders["/".join(folders[:depth])].add(folder)
         self._split_parents = {p for p, inside in self._subfolders.items() if all(map(_split_named, inside))}
 
@@ -48,7 +48,7 @@ class Layout:
 
     def classes(self) -> dict[str, str]:
         """The class of each image that has one: its folder, or with `cat/train/` the folder above."""
-        names = [name for name in self._names if not is_background(name)]
+        names = [name for name in self._names if not is_set_apart(name)]
         root = ""
         parents = {dirname(name) for name in names}
         while root not in parents and len(inside := self._subfolders[root]) == 1:
@@ -96,6 +96,15 @@ class Layout:
 
 def is_background(name: str) -> bool:
     return BACKGROUND in name.lower().split("/")[:-1]
+
+
+def is_unlabelled(name: str) -> bool:
+    """In either spelling, since a folder that is not known would become a class."""
+    return UNLABELLED in name.lower().replace("_unlabeled", UNLABELLED).split("/")[:-1]
+
+
+def is_set_apart(name: str) -> bool:
+    return is_background(name) or is_unlabelled(name)
 
 
 def _split_named(folder: str) -> Split | None:

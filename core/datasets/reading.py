@@ -20,7 +20,7 @@ from foveate.core.datasets.formats import (
     table,
     titles,
 )
-from foveate.core.datasets.layout import is_background
+from foveate.core.datasets.layout import is_background, is_set_apart, is_unlabelled
 from foveate.core.datasets.records import Reading, Record
 from foveate.core.errors import InvalidInput
 from foveate.core.examples import Example
@@ -36,17 +36,27 @@ Made = tuple[Example, list[Skipped]]
 class Dataset:
     """`format` is the name of one of `FORMATS`, or `folders`.
 
-    `unlabelled` holds the ids of those that are negatives only because they have no YOLO label file.
+    `without_labels` holds the ids of those for which the archive gives none: unlabelled photos, and those
+    that are negatives only because they have no YOLO label file. They never replace stored labels.
     """
 
     format: str
     examples: list[Example]
     skipped: list[Skipped]
-    unlabelled: frozenset[str] = frozenset()
+    without_labels: frozenset[str] = frozenset()
 
     @property
     def boxes(self) -> int:
         return sum(len(example.labels) for example in self.examples)
+
+    def marked_partial(self) -> "Dataset":
+        """Any photo may hold objects without boxes, except those that were put among the background."""
+        examples = [
+            replace(each, partial=True) if each.kind == "photo" and not is_background(each.name) else each
+            for each in self.examples
+        ]
+        unlabelled = {example.id for example in examples if example.is_unlabelled}
+        return replace(self, examples=examples, without_labels=self.without_labels | unlabelled)
 
 
 def read_dataset(archive: Archive, progress: Progress = silent) -> Dataset:
@@ -67,7 +77,7 @@ def read_dataset(archive: Archive, progress: Progress = silent) -> Dataset:
         makers = {name: partial(_single, archive, name, label) for name, label in classes.items()}
     without_file = {name for name in archive.images if name not in makers and not is_background(name)}
     for name in archive.images:
-        if name not in makers and (is_background(name) or formats == ["yolo"]):
+        if name not in makers and (is_set_apart(name) or formats == ["yolo"]):
             makers[name] = partial(repair.example_of, Record(name, name), archive)
         elif name not in makers:
             reading.skip(name, "No label file names it." if formats else "It is in no class's folder.")
@@ -80,8 +90,8 @@ def read_dataset(archive: Archive, progress: Progress = silent) -> Dataset:
         raise InvalidInput(
             f"No labelled image was found. Give a folder for each class, or {titles()} labels.{first}"
         )
-    unlabelled = frozenset(e.id for e in usable if e.name in without_file and not e.labels)
-    return Dataset(formats[0] if formats else "folders", usable, reading.skipped, unlabelled)
+    silent_on = frozenset(e.id for e in usable if not e.labels and (e.partial or e.name in without_file))
+    return Dataset(formats[0] if formats else "folders", usable, reading.skipped, silent_on)
 
 
 def _label_records(reading: Reading, progress: Progress) -> tuple[dict[str, list[Record]], list[Skipped]]:
@@ -154,7 +164,8 @@ def _make(reading: Reading, makers: dict[str, Callable[[], Made]], progress: Pro
     ):
         reading.skipped += skipped
         if example:
-            yield replace(example, split=example.split or reading.layout.split(name))
+            is_partial = example.partial or (is_unlabelled(name) and not example.labels)
+            yield replace(example, split=example.split or reading.layout.split(name), partial=is_partial)
 
 
 def _without_repeats(reading: Reading, made: list[Example]) -> list[Example]:
@@ -165,7 +176,7 @@ def _without_repeats(reading: Reading, made: list[Example]) -> list[Example]:
     usable = []
     for group in same.values():
         first, *others = sorted(
-            group, key=lambda e: (-len(e.labels), e.split == "test", e.split == "validation")
+            group, key=lambda e: (-len(e.labels), e.partial, e.split == "test", e.split == "validation")
         )
         for other in others:
             reading.skip(other.name, f"It is the same file as {first.name}.")

@@ -65,6 +65,7 @@ class Record:
     name: str | None = None
     kind: Kind = "photo"
     split: Split | None = None
+    partial: bool = False
 
 
 class Reading:

@@ -52,6 +52,7 @@ def example_of(record: Record, archive: Archive) -> tuple[Example, list[Skipped]
         record.split,
         tuple(shape.outline for shape in objects) if any(shape.outline for shape in objects) else (),
         boxes.as_boxes([shape.points for shape in kept.values() if shape.crowd]),
+        partial=record.partial,
     )
     return example, [Skipped(record.image, note) for note in notes]
 

@@ -8,8 +8,10 @@ and the outermost.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from foveate.core import boxes
 from foveate.core.arrays import Floats
@@ -132,7 +134,7 @@ class Votes:
         return votes, strengths * POLL_WEIGHTS, boxes.overlaps(votes, xyxy[:, None])[0]
 
 
-def sample(cells: Floats, xyxy: Boxes, points: Floats) -> Floats:
+def sample(cells: NDArray[Any], xyxy: Boxes, points: Floats) -> Floats:
     """Nearest-neighbour RoI sampling, `(boxes, points, ...)`. `points` are normalised, from each box's
     centre.
     """

@@ -16,7 +16,7 @@ from foveate.core.arrays import Floats, Indices
 from foveate.core.detections import Detections
 from foveate.core.detector import Detector
 from foveate.core.errors import TooLarge
-from foveate.core.evaluation import matching, metrics
+from foveate.core.evaluation import counting, matching, metrics
 from foveate.core.evaluation.metrics import Interval, Proportion, Scores, Tally
 from foveate.core.examples import Example
 from foveate.core.leakage.grouping import Grouping
@@ -60,6 +60,7 @@ class Evaluation:
     """Scores at IoU 0.5. `ap50` is the mean over labels; precision and recall pool all objects.
 
     `confusion` lists the cells that are not zero. `note` says when there were too few examples to tell.
+    `count_error` and `count_bias` are as `counting.errors` gives them.
     """
 
     precision: Proportion | None
@@ -77,6 +78,8 @@ class Evaluation:
     precision_interval: Interval | None = None
     recall_interval: Interval | None = None
     ap50_interval: Interval | None = None
+    count_error: FiniteFloat | None = None
+    count_bias: FiniteFloat | None = None
 
     def noting(self, *sentences: str | None) -> "Evaluation":
         """With these added to its `note`."""
@@ -96,6 +99,7 @@ class Matches:
 def score(detector: Detector, examples: Sequence[Example], progress: Progress = silent) -> Evaluation:
     """Run a detector over labelled examples, and evaluate it at its own threshold."""
     weights.fetch_for(detector, span(progress, 0, 0))
+    examples = [example for example in examples if not example.is_unlabelled]
     found = [*map(detector.calibrated, predict_all(detector, examples, progress, "evaluating"))]
     scores = evaluate(examples, found, detector.threshold, Grouping.of(examples).groups)
     return scores.noting(refusals(detector, examples))
@@ -151,6 +155,7 @@ def evaluate(
     present = Counter(label for example in examples for label in example.labels)
     conclusive = len(examples) >= ENOUGH_IMAGES and total.objects >= ENOUGH_OBJECTS
     known = {name for detections in found for name in detections.names}
+    count_error, count_bias = counting.errors(examples, matched.images[is_shown], matched.labels[is_shown])
     return Evaluation(
         precision=total.precision,
         recall=total.recall,
@@ -167,6 +172,8 @@ def evaluate(
         precision_interval=total.precision_interval,
         recall_interval=total.recall_interval,
         ap50_interval=total.ap50_interval,
+        count_error=count_error,
+        count_bias=count_bias,
     )
 
 
@@ -183,7 +190,7 @@ def matches(examples: Sequence[Example], found: Sequence[Detections]) -> Matches
     images: list[int] = []
     for image, (example, detections) in enumerate(zip(examples, found, strict=True)):
         hit = matching.match(detections, example.xyxy, example.labels) >= 0
-        counted = hit | ~matching.in_crowd(detections.xyxy, example.crowds)
+        counted = hit | matching.is_judged(detections.xyxy, example)
         confidence += detections.confidence[counted].tolist()
         labels += detections[counted].labels
         right += hit[counted].tolist()
@@ -235,7 +242,7 @@ def _tallies(
 def _mistakes(example: Example, shown: Detections, every: Detections) -> Iterator[Mistake]:
     """A wrong detection on an object that was not found is one confusion, not a false alarm and a miss."""
     matched = matching.match(shown, example.xyxy, example.labels)
-    wrong = shown[(matched < 0) & ~matching.in_crowd(shown.xyxy, example.crowds)]
+    wrong = shown[(matched < 0) & matching.is_judged(shown.xyxy, example)]
     left = np.setdiff1d(np.arange(len(example.labels)), matched)
     taken_for = matching.assign(boxes.iou(wrong.xyxy, example.xyxy[left]), wrong.confidence)
     for box, label, confidence, i in zip(

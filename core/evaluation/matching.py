@@ -9,6 +9,7 @@ from foveate.core import boxes
 from foveate.core.arrays import Floats, Indices
 from foveate.core.boxes import Boxes
 from foveate.core.detections import Detections
+from foveate.core.examples import Example
 
 MIN_IOU = 0.5
 UNMATCHED = -1
@@ -37,3 +38,9 @@ def match(found: Detections, xyxy: Boxes, labels: Sequence[str], min_iou: float 
 def in_crowd(xyxy: Boxes, crowds: Boxes) -> NDArray[np.bool_]:
     """Boxes that lie mostly in a region whose objects nobody labelled, and so are neither right nor wrong."""
     return np.asarray((boxes.intersections(xyxy, crowds) >= MIN_IOU * boxes.areas(xyxy)[:, None]).any(1))
+
+
+def is_judged(xyxy: Boxes, example: Example) -> NDArray[np.bool_]:
+    """Boxes that are wrong unless they match an object. In a partial photo, only those on a box are."""
+    is_clear = ~in_crowd(xyxy, example.crowds)
+    return is_clear & (boxes.iou(xyxy, example.xyxy) >= MIN_IOU).any(1) if example.partial else is_clear

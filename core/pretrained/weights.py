@@ -68,6 +68,9 @@ class Weights:
         under_way = download and not download.ended_at  # then what is cached may be a damaged file
         return self._placed() or (not under_way and self._cached()) or self._download(progress)
 
+    def is_at_hand(self) -> bool:
+        return bool(self._placed() or self._cached())
+
     def verified(self, progress: Progress = silent) -> Path:
         """The same, once its SHA-256 is checked. A damaged download is made again."""
         intact = self._is_intact(path := self.fetch(progress))

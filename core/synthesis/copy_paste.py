@@ -12,6 +12,7 @@ from foveate.core import boxes
 from foveate.core.arrays import Pixels
 from foveate.core.boxes import Boxes
 from foveate.core.sampling import any_of
+from foveate.core.synthesis import plates
 from foveate.core.synthesis.augmentation import relit
 from foveate.core.synthesis.sprites import Sprite
 
@@ -60,6 +61,7 @@ def compose(
         if place := _free_place(view, placed, len(rgb), PACKED * crowd, rng):
             placed.append(place)
             sprites.append(sprite)
+            view = plates.grounded(view, place, rgb, instances, rng) if sprite.is_crop else view
             paste(view, place, len(placed), rgb, instances)
     return Composite(rgb, instances, sprites, boxes.as_boxes(placed))
 
@@ -80,8 +82,9 @@ def shelve(background: Pixels, sprites: Sequence[Sprite], views: Sequence[Pixels
 def any_view(sprite: Sprite, side: float, mirror: bool, rng: Generator) -> Pixels:
     """The sprite under a random rotation, stretch, mirroring and light."""
     turn = rng.normal(0, TURN_DEGREES * sprite.variety) if rng.random() < TURNED else 0
-    stretch = np.exp(rng.normal(0, STRETCH * sprite.variety))
-    return relit(sprite.view(side, turn, stretch, mirror and rng.random() < 0.5), rng)
+    stretch = np.exp(rng.normal(0, plates.STRETCH if sprite.is_crop else STRETCH * sprite.variety))
+    view = relit(sprite.view(side, turn, stretch, mirror and rng.random() < 0.5), rng)
+    return plates.restyled(view, recolour=sprite.recolour, rng=rng) if sprite.is_crop else view
 
 
 def _free_place(view: Pixels, placed: list[Place], side: int, packed: float, rng: Generator) -> Place | None:

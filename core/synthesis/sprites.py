@@ -36,6 +36,8 @@ class Sprite:
     label_id: int
     source: str
     variety: float = 1  # scales how far its views are turned and stretched
+    is_crop: bool = False
+    recolour: bool = False  # whether a crop's views may have other colours
 
     @classmethod
     def of(cls, example: Example, label_id: int) -> "Sprite":
@@ -43,7 +45,7 @@ class Sprite:
             rgba = _decoded(example)
             if len(_kept) < MAX_KEPT:
                 _kept[example] = rgba
-        return cls(rgba, label_id, example.id)
+        return cls(rgba, label_id, example.id, is_crop=example.is_crop)
 
     def view(self, side: float, angle: float, stretch: float, mirror: bool) -> Pixels:
         """The object turned by `angle` degrees and widened by `stretch`, with a longer side of `side`."""

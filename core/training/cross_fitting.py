@@ -24,7 +24,7 @@ def calibrated(
     probabilities, salience, right = [], [], []
     for example, raw in zip(examples, predictions, strict=True):
         hit = matching.match(detector.calibrated(raw), example.xyxy, example.labels) >= 0
-        counted = hit | ~matching.in_crowd(raw.xyxy, example.crowds)
+        counted = hit | matching.is_judged(raw.xyxy, example)
         probabilities.append(raw.top_scores[counted])
         salience.append(raw.confidence[counted])
         right.append(hit[counted])

@@ -31,12 +31,13 @@ LEAK_NOTE = (
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
-    """The examples of one training."""
+    """The examples of one training. A catalogue must `keep_cutouts`: no pack shot stands for another."""
 
     examples: Sequence[Example]
     labels: tuple[str, ...]
     grouping: Grouping
     seed: int
+    keep_cutouts: bool = False
 
     @cached_property
     def test(self) -> Indices:
@@ -48,12 +49,14 @@ class TrainingSet:
 
     def folds(self, most: int) -> list[Fold]:
         """One fold, or as many more as it takes for the held-out examples to tell something."""
-        folds = holdout.folds(self.examples, self.grouping, FOLDS, self.seed)[:most]
-        for count in range(1, len(folds)):
-            held = np.concatenate([fold.held for fold in folds[:count]])
-            if validation.baseline(self.chosen(held), self.grouping.groups[held], self.labels).conclusive:
-                return folds[:count]
-        return folds
+        folds = holdout.folds(self.examples, self.grouping, FOLDS, self.seed, keep_cutouts=self.keep_cutouts)[
+            :most
+        ]
+        return next((folds[:count] for count in range(1, len(folds)) if self._tells(folds[:count])), folds)
+
+    def is_conclusive(self, most_folds: int) -> bool:
+        """Whether enough can be held out for scores to mean something."""
+        return self._tells(self.folds(most_folds))
 
     def resumed(self, checkpoint: Checkpoint, fold: Fold) -> Fold | None:
         """The fold less the held-out examples that a checkpoint has seen, or None if that is of no use."""
@@ -99,24 +102,30 @@ class TrainingSet:
         )
         return replace(scores, threshold=served.threshold).noting(evaluation.refusals(served, examples))
 
+    def _tells(self, folds: Sequence[Fold]) -> bool:
+        held = np.concatenate([fold.held for fold in folds])
+        baseline = validation.baseline(self.chosen(held), self.grouping.groups[held], self.labels)
+        return baseline.conclusive and not folds[0].leaks
+
 
 @dataclass(frozen=True, eq=False)
 class CrossValidation:
-    """`detector` is the first fold's, with the calibration and threshold that all folds chose."""
+    """`detector` is the first fold's, with the calibration and threshold that all folds chose.
+
+    It `is_whole` if it has learned from all examples that may be learned from.
+    """
 
     recipe: Recipe
     detector: Detector
     evaluation: Evaluation
     tallies: Sequence[Tally]
+    folds: Sequence[Fold]
     checkpoints: Sequence[Checkpoint]
     features: FeatureCache
     is_whole: bool
 
-    def finish(self, training_set: TrainingSet, progress: Progress) -> Detector:
-        """The detector to serve: fitted on the held-out examples too."""
-        if self.is_whole:
-            return self.detector
-        examples = training_set.chosen(holdout.trainable(training_set.examples))
+    def finish(self, training_set: TrainingSet, examples: Sequence[Example], progress: Progress) -> Detector:
+        """The detector to serve, which goes on from the first fold's."""
         rng = np.random.default_rng([training_set.seed, FOLDS])
         final = self.recipe.learn(examples, training_set.labels, rng, progress, self.detector, self.features)
         return replace(final, calibration=self.detector.calibration, threshold=self.detector.threshold)
@@ -148,7 +157,7 @@ def run(recipe: Recipe, training_set: TrainingSet, cache: Cache, progress: Progr
         scores = replace(scores, conclusive=False, note=LEAK_NOTE)
     tallies = evaluation.tallies(images, [*map(detector.calibrated, predictions)], groups)
     is_whole = len(folds[0].train) == len(holdout.trainable(training_set.examples))
-    return CrossValidation(recipe, detector, scores, tallies, checkpoints, features, is_whole)
+    return CrossValidation(recipe, detector, scores, tallies, folds, checkpoints, features, is_whole)
 
 
 def _learn_folds(

@@ -27,8 +27,10 @@ class Fold:
 
 
 def trainable(examples: Sequence[Example]) -> Indices:
-    """All but the user's validation and test splits. A label that only those have is learned after all."""
-    is_taught = np.array([example.split in (None, "train") for example in examples], bool)
+    """All but the user's validation and test splits. A label that only those have is learned after all,
+    and so is a partial photo, which could score nothing.
+    """
+    is_taught = np.array([example.split in (None, "train") or example.partial for example in examples], bool)
     for split in ("validation", "test"):
         taught = {label for i in np.flatnonzero(is_taught).tolist() for label in examples[i].labels}
         is_taught |= [e.split == split and not (taught and taught.issuperset(e.labels)) for e in examples]
@@ -42,29 +44,34 @@ def for_testing(examples: Sequence[Example], grouping: Grouping) -> Indices:
     return np.flatnonzero(~grouping.related(np.flatnonzero(~is_test))) if is_test.any() else np.arange(0)
 
 
-def folds(examples: Sequence[Example], grouping: Grouping, count: int, seed: int = 0) -> list[Fold]:
+def folds(
+    examples: Sequence[Example], grouping: Grouping, count: int, seed: int = 0, *, keep_cutouts: bool = False
+) -> list[Fold]:
     """Up to `count` folds for cross-validation, at least one. Every label is in each fold's training part.
 
     The user's validation split, if there is one, is the only fold, less what is related to training
-    examples. The test split is in no fold.
+    examples. The test split is in no fold. Partial photos are never held out, nor with `keep_cutouts` those.
     """
     train = trainable(examples)
     is_validation = np.array([example.split == "validation" for example in examples], bool)
     if is_validation.any() and len(held := np.flatnonzero(is_validation & ~grouping.related(train))):
         return [Fold(train, held)]
-    apart = list(_purged_folds(examples, train, grouping, count, seed))
+    kept = {each.id for each in examples if each.partial or (keep_cutouts and each.kind == "cutout")}
+    apart = list(_purged_folds(examples, train, kept, grouping, count, seed))
     if (
         not any(examples[i].labels for fold in apart for i in fold.held)
         and (grouping.blocks != grouping.sources).any()
     ):
         # Frames that overlap still calibrate a model better than none.
-        copies_apart = _purged_folds(examples, train, Grouping.of_sources(grouping.sources), count, seed)
+        copies_apart = _purged_folds(
+            examples, train, kept, Grouping.of_sources(grouping.sources), count, seed
+        )
         apart = [replace(fold, leaks=True) for fold in copies_apart]
     return apart or [Fold(train, train[:0])]
 
 
 def _purged_folds(
-    examples: Sequence[Example], train: Indices, grouping: Grouping, count: int, seed: int
+    examples: Sequence[Example], train: Indices, kept: set[str], grouping: Grouping, count: int, seed: int
 ) -> Iterator[Fold]:
     """Each holds out whole blocks, and drops from training the frames that overlap them."""
     blocks: dict[int, list[Example]] = defaultdict(list)
@@ -73,7 +80,8 @@ def _purged_folds(
     labels = {block: {label for e in members for label in e.labels} for block, members in blocks.items()}
     every_label = set().union(*labels.values())
     for dealt in _deal(blocks, labels, count, seed):
-        held = train[np.isin(grouping.blocks[train], _spare(dealt, labels))]
+        free = [block for block in dealt if kept.isdisjoint(example.id for example in blocks[block])]
+        held = train[np.isin(grouping.blocks[train], _spare(free, labels))]
         rest = train[~grouping.related(held)[train]]
         is_enough = len(rest) >= max(MIN_TRAINING * (len(train) - len(held)), 1)
         if len(held) and is_enough and every_label == {label for i in rest for label in examples[i].labels}:

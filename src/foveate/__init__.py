@@ -18,7 +18,7 @@ from foveate.core.errors import (
 
 __all__ = [
     "Client", "Conflict", "Forbidden", "FoveateError", "InvalidInput", "JobFailed", "Model", "NotFound",
-    "Result", "TooLarge", "Unavailable", "UnsupportedFormat", "load", "train",
+    "Result", "TooLarge", "Unavailable", "UnsupportedFormat", "find", "load", "train",
 ]  # fmt: skip
 
 _HOMES = {
@@ -26,6 +26,7 @@ _HOMES = {
     "JobFailed": "client",
     "Forbidden": "connection",
     "Model": "library",
+    "find": "library",
     "load": "library",
     "train": "library",
     "Result": "results",
@@ -34,7 +35,7 @@ _HOMES = {
 if TYPE_CHECKING:
     from foveate.app.client import Client, JobFailed
     from foveate.app.connection import Forbidden
-    from foveate.app.library import Model, load, train
+    from foveate.app.library import Model, find, load, train
     from foveate.app.results import Result
 else:
 

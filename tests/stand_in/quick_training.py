@@ -21,7 +21,7 @@ def demo():
     return find_pretrained(None)["demo"].served.model
 
 
-def train(examples, preset="auto", *, seed=0, progress, cache, fresh=False):
+def train(examples, preset="auto", *, seed=0, progress, cache, fresh=False, crops=None):
     if seed == DEADLY_SEED:
         os.kill(os.getpid(), signal.SIGKILL)
     (cache / "notes").write_text("work for the next training")

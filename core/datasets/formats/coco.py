@@ -15,6 +15,7 @@ class Extension(Entry):
     name: str
     kind: Kind
     split: Split | None
+    partial: bool = False
 
 
 class Image(Entry):
@@ -79,7 +80,7 @@ def _record(reading: Reading, file: str, image: Image) -> Record | None:
         return None
     record = Record(name, file, size=(image.width or 0, image.height or 0))
     if own := image.foveate:
-        record.name, record.kind, record.split = own.name, own.kind, own.split
+        record.name, record.kind, record.split, record.partial = own.name, own.kind, own.split, own.partial
     return record
 
 

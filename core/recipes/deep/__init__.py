@@ -1,7 +1,9 @@
 """The `deep` recipe: a pretrained box head and a kernel classifier over DINOv2, and DETR where it pays."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import median_low
 from typing import ClassVar
 
 import numpy as np
@@ -21,9 +23,9 @@ from foveate.core.recipes.deep import classification, detr_trial, localisation, 
 from foveate.core.recipes.deep.crop_sampler import Crop, CropSampler
 from foveate.core.recipes.feature_cache import FeatureCache
 
-# How many cells DINOv2 looks at in all: a few objects need few, and many labels need many.
 MIN_CELLS, CELLS_PER_OBJECT, USUAL_CELLS, CELLS_PER_LABEL, MAX_CELLS = 15_000, 1250, 50_000, 7000, 400_000
-WHOLE_IMAGE_FRACTION = 0.2  # of those, when images are labelled as a whole and finding matters less
+CELLS_PER_PHOTO = 6000
+WHOLE_IMAGE_FRACTION = 0.2  # of the cells, when images are labelled as a whole and finding matters less
 NEGATIVES_FRACTION = 0.1  # of those, for photos without objects beside cut-outs
 MAX_MINED_PHOTOS = 200  # without objects; searching one takes as long as a request
 COMPONENTS = 400
@@ -31,6 +33,8 @@ MIN_NESTED, MAX_COMPARED = 0.1, 256  # the fraction of the objects that lie in o
 
 # A window is sure only if attention is too. Held-out examples correct this.
 CALIBRATION = Calibration(slope=0.3, share=0.7, salience=2.7, offset=2.3)
+# A model of one example a label doubts every other, and nothing can be held out to correct that.
+THRESHOLD, ONE_SHOT_THRESHOLD = 0.5, 0.15
 
 
 @dataclass(frozen=True)
@@ -55,17 +59,13 @@ class DeepRecipe:
 
         objects = sum(len(example.labels) for example in examples)
         mostly_whole = 2 * sum(example.kind == "window" for example in examples) > objects
-        most = min(max(USUAL_CELLS, CELLS_PER_LABEL * len(labels)), MAX_CELLS)
-        cells = min(MIN_CELLS + CELLS_PER_OBJECT * objects, most) * self.effort
         sampler = CropSampler.of(examples, labels, features, rng)
-        cells *= WHOLE_IMAGE_FRACTION if mostly_whole else 1
+        cells = _budget(examples, len(labels)) * self.effort * (WHOLE_IMAGE_FRACTION if mostly_whole else 1)
         crops = _crops(sampler, examples, cells, rng, span(progress, 0.02, 0.5))
 
         sensor, head = (before.sensor, before.net) if before else (localisation.sensor(crops, rng), None)
-        pretrained, suppression = localisation.pretrained_head(), _suppression(examples)
-        attention = PatchAttention(
-            sensor, pretrained.net, sampler.levels, generic=pretrained.generic, nested=_are_nested(examples)
-        )
+        attention = localisation.pretrained_head().attention(sampler.levels, sensor)
+        attention, suppression = replace(attention, nested=_are_nested(examples)), _suppression(examples)
         inputs = parallel.map(attention.inputs, [crop.tokens for crop in crops])
         net = localisation.train_box_head(crops, inputs, head, rng, span(progress, 0.5, 0.72))
         attention, look = replace(attention, net=net), None
@@ -84,7 +84,10 @@ class DeepRecipe:
         classifier = kernel.learn(
             seen.beliefs, seen.label_ids, len(labels), rng, COMPONENTS, negatives=negatives
         )
-        detector = Detector(labels, attention, seen.memory, classifier, 0.5, calibration, suppression, look)
+        threshold = ONE_SHOT_THRESHOLD if _is_one_shot(examples) and not mostly_whole else THRESHOLD
+        detector = Detector(
+            labels, attention, seen.memory, classifier, threshold, calibration, suppression, look
+        )
         return detr_trial.proposing(detector, detr_trial.proposed_labels(start))
 
     def selected(
@@ -93,6 +96,15 @@ class DeepRecipe:
         held = [(detector, each) for detector, examples in folds for each in examples if each.kind == "photo"]
         labels = detr_trial.winners(held, features, progress)
         return [detr_trial.proposing(detector, labels) for detector, _ in folds]
+
+
+def _budget(examples: Sequence[Example], labels: int) -> float:
+    """How many cells DINOv2 looks at in all: a few objects or photos need few, and many labels need many."""
+    most = min(max(USUAL_CELLS, CELLS_PER_LABEL * labels), MAX_CELLS)
+    if any(example.is_crop for example in examples):  # their views differ so much that none is wasted
+        return most
+    objects = sum(len(example.labels) for example in examples)
+    return min(MIN_CELLS + min(CELLS_PER_OBJECT * objects, CELLS_PER_PHOTO * len(examples)), most)
 
 
 def _crops(
@@ -112,6 +124,10 @@ def _suppression(examples: Sequence[Example]) -> Nms:
     """If the examples' boxes lie inside each other at all, attention's soft-NMS alone judges such boxes."""
     suppression = Nms.for_examples(examples)
     return replace(suppression, inside=1) if suppression.inside > Nms.inside else suppression
+
+
+def _is_one_shot(examples: Sequence[Example]) -> bool:
+    return median_low(Counter(label for each in examples for label in set(each.labels)).values()) == 1
 
 
 def _are_nested(examples: Sequence[Example]) -> bool:

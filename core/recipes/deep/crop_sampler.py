@@ -24,6 +24,7 @@ from foveate.core.recipes.deep.crop_transform import CLOSE_SIDES, WIDE_SIDE, Aug
 from foveate.core.recipes.feature_cache import FeatureCache, Key
 from foveate.core.synthesis import clutter
 from foveate.core.synthesis.augmentation import Affine, Doubles
+from foveate.core.synthesis.plates import may_recolour
 from foveate.core.synthesis.sprites import may_mirror
 
 WIDE_FRACTION = 0.25  # of the cells spent on a photo
@@ -94,7 +95,10 @@ class CropSampler:
             zip([e.id for e in empty], parallel.map(background, empty[:MAX_STUDIED]), strict=False)
         )
         sizes = [boxes.extents(e.xyxy).max(1) * levels.finest(*e.size) for e in studied if e.kind == "photo"]
-        policy = AugmentationPolicy(may_mirror(seen, rng), are_turned(seen, rng), list(chain(*sizes)))
+        recolour = any(example.is_crop for example in studied) and may_recolour(seen)
+        policy = AugmentationPolicy(
+            may_mirror(seen, rng), are_turned(seen, rng), list(chain(*sizes)), recolour
+        )
         return cls(labels, levels, policy, backgrounds, features)
 
     def background(self, side: int, rng: Generator, own: str | None = None) -> Pixels:

@@ -33,6 +33,7 @@ class AugmentationPolicy:
     mirror: bool
     turn: bool
     sizes: Sequence[float]
+    recolour: bool = False  # for tight crops
 
     def allow(self, matrix: NDArray[np.float64]) -> bool:
         """Whether a crop with this `Affine.matrix` is mirrored or rotated only if the objects may be."""

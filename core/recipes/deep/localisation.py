@@ -13,6 +13,8 @@ from foveate.core import model_file, sampling
 from foveate.core.arrays import Floats
 from foveate.core.deep import dinov2, fcos, patch_attention
 from foveate.core.deep.dinov2 import Dinov2Sensor
+from foveate.core.deep.grid_pyramid import GridPyramid
+from foveate.core.deep.patch_attention import PatchAttention
 from foveate.core.nn.conv_net import ConvNet
 from foveate.core.nn.optimiser import Loss, dropout, train
 from foveate.core.progress import Progress
@@ -35,6 +37,10 @@ class BoxHead:
 
     generic: Dinov2Sensor
     net: ConvNet
+
+    def attention(self, levels: GridPyramid, sensor: Dinov2Sensor | None = None) -> PatchAttention:
+        """The head as it was pretrained. It gives no weight yet to a user's `sensor`."""
+        return PatchAttention(sensor or self.generic, self.net, levels, generic=self.generic)
 
 
 @cache

@@ -63,8 +63,8 @@ def of_singles(
     sampler: CropSampler, singles: Sequence[Example], cells: float, rng: Generator, progress: Progress
 ) -> list[Crop]:
     """About `cells` cells of scenes: cached ones, and new ones for the examples that are new."""
-    cached = sampler.features.table(CachedScene, sampler.policy.mirror)
-    offered = sampler.features.table(Offered, sampler.policy.mirror)
+    cached = sampler.features.table(CachedScene, sampler.policy.mirror, sampler.policy.recolour)
+    offered = sampler.features.table(Offered, sampler.policy.mirror, sampler.policy.recolour)
     labels = {_source(example): sampler.labels.index(example.labels[0]) for example in singles}
     present = {*labels, *sampler.own_backgrounds}
     scenes = [cached[key] for key in sorted(cached) if present >= set(cached[key].listed())]
@@ -92,8 +92,11 @@ def of_singles(
 def _scene(sampler: CropSampler, hand: Sequence[Example], rng: Generator) -> tuple[Key, CachedScene]:
     backgrounds, names = list(sampler.own_backgrounds), {example.id: _source(example) for example in hand}
     is_own = rng.random() < min(OWN_BACKGROUNDS_PER_PHOTO * len(backgrounds), MAX_OWN_BACKGROUNDS)
-    own, sprites = any_of(backgrounds, rng) if is_own else None, [Sprite.of(example, 0) for example in hand]
-    made = (_shelf if rng.random() < SHELVES else _scattered)(sampler, sprites, own, rng)
+    own = any_of(backgrounds, rng) if is_own else None
+    sprites = [replace(Sprite.of(example, 0), recolour=sampler.policy.recolour) for example in hand]
+    made = (_shelf if rng.random() < SHELVES and not hand[0].is_crop else _scattered)(
+        sampler, sprites, own, rng
+    )
     known = [i for i, sprite in enumerate(made.sprites) if sprite.source]
     sources = ",".join([own or _source(hand[0]), *(names[made.sprites[i].source] for i in known)])
     tokens, xyxy = dinov2.tokens(made.rgb), boxes.as_boxes(made.xyxy[known] / CELL)

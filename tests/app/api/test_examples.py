@@ -36,7 +36,7 @@ def test_an_example_is_added_corrected_and_deleted(api):
     refused(api.put(path, json={"boxes": [{"label": "a", "box": BOX | {"x_max": 1}}]}), 400, "Box 1")
     refused(api.put(path, json={}), 422, "either")
     refused(api.put(path, content=photo(0)), 422)
-    refused(api.post(EXAMPLES, content=photo(1)), 422, "either")
+    refused(api.post(EXAMPLES, content=photo(1), params={"label": "a", "boxes": "[]"}), 422, "either")
     assert api.json(EXAMPLES)["labels"] == {"<b>": 1}
 
     assert api.delete(path).status_code == 204

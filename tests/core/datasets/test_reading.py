@@ -72,7 +72,7 @@ def test_an_image_without_a_record_is_a_negative_only_in_yolo_or_as_background(r
     assert (len(dataset.examples), "other.jpg" in reasons(dataset)) == (
         (2, False) if format == "yolo" else (1, True)
     )
-    assert len(dataset.unlabelled) == (format == "yolo")
+    assert len(dataset.without_labels) == (format == "yolo")
     assert sorted(e.labels for e in read(FORMATS[format] | {"_background/o.jpg": OTHER}).examples) == [
         (),
         ("cat",),

@@ -1,0 +1,91 @@
+"""The classifier of `catalogue`: nearest-neighbour matching against a gallery, with open-set rejection.
+
+Two crops are compared by the Chamfer similarity of their patches, which forgives crumpling and partial cover.
+Nothing is fitted, so a label is added or removed without touching the others.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field
+
+from foveate.core import parallel
+from foveate.core.arrays import Floats, StoredFloats, StoredSignedBytes, require_shape
+from foveate.core.catalogue import colours
+from foveate.core.catalogue.crop_memory import COLUMNS, COMPONENTS, DIMENSIONS, PATCHES, ROWS
+from foveate.core.nn.activations import softmax
+
+BYTE_STEP = np.float32(1 / 200)  # a component of a unit vector hardly ever passes 0.6
+WEIGHTS = colours.central(COLUMNS, ROWS, 0.35)
+COLOUR_WEIGHT = 0.3
+SHORTLIST = 32  # entries whose patches are matched, out of those that are nearest on the whole
+COHORT, COHORT_WEIGHT = 5, 0.5  # the runners-up, whose scores say how well a stranger would match
+STRANGER = 0.5  # the least that one of them counts for: among few labels, the best would have no rivals
+UNKNOWN = 0.35  # the normalised score at which a window is as likely to show none of the labels
+TEMPERATURE = 0.015
+
+
+@dataclass(frozen=True, eq=False)
+class Gallery:
+    """Each entry has its `patches`, its colour histogram, and its label's index in `label_ids`."""
+
+    patches: StoredSignedBytes
+    histograms: StoredFloats
+    label_ids: tuple[Annotated[int, Field(ge=0)], ...]
+    kind: Literal["gallery"] = "gallery"
+
+    def __post_init__(self) -> None:
+        require_shape("patches", self.patches, len(self.label_ids), PATCHES, COMPONENTS)
+        require_shape("histograms", self.histograms, len(self.label_ids), colours.DIMENSIONS)
+
+    @classmethod
+    def of(cls, beliefs: list[Floats], label_ids: list[int]) -> Self:
+        patches, histograms = zip(*map(_parts, beliefs), strict=True)
+        rounded = [np.rint(each / BYTE_STEP).clip(-127, 127).astype(np.int8) for each in patches]
+        return cls(np.array(rounded), np.array(histograms), tuple(label_ids))
+
+    @property
+    def dimensions(self) -> int:
+        return DIMENSIONS
+
+    @cached_property
+    def labels(self) -> int:
+        return max(self.label_ids) + 1
+
+    def predict(self, beliefs: Floats) -> Floats:
+        """Scores are normalised by a cohort, as in speaker verification (Auckenthaler et al. 2000)."""
+        scores = np.array(parallel.shared(self.similarities, list(beliefs)), np.float32).reshape(
+            -1, self.labels
+        )
+        runners_up = np.sort(scores, 1)[:, -COHORT - 1 : -1]
+        cohort = np.maximum(runners_up, STRANGER).sum(1) + STRANGER * (COHORT - runners_up.shape[1])
+        normalised = scores - COHORT_WEIGHT * cohort[:, None] / COHORT
+        return softmax(np.c_[normalised, np.full(len(scores), UNKNOWN, np.float32)] / TEMPERATURE)[:, :-1]
+
+    def similarities(self, belief: Floats) -> Floats:
+        """For each label, that of its best entry; 0 if none was shortlisted."""
+        patches, histogram = _parts(belief)
+        by_colour = COLOUR_WEIGHT * self.histograms @ histogram
+        near = np.argsort(-(self._pooled @ _pooled(patches) / 2 + by_colour))[:SHORTLIST]
+        known = self.patches[near].reshape(-1, COMPONENTS) * BYTE_STEP
+        cosines = (known @ patches.T).reshape(len(near), PATCHES, PATCHES)
+        scores = np.zeros(self.labels, np.float32)
+        chamfer = (cosines.max(1) + cosines.max(2)) @ WEIGHTS / 2
+        np.maximum.at(scores, np.take(self.label_ids, near), chamfer + by_colour[near])
+        return scores
+
+    @cached_property
+    def _pooled(self) -> Floats:
+        return np.array([_pooled(each * BYTE_STEP) for each in self.patches])
+
+
+def _parts(belief: Floats) -> tuple[Floats, Floats]:
+    patches, histogram = np.split(belief, [PATCHES * COMPONENTS])
+    return patches.reshape(PATCHES, COMPONENTS), histogram
+
+
+def _pooled(patches: Floats) -> Floats:
+    mean = WEIGHTS @ patches
+    return np.asarray(mean / (np.linalg.norm(mean) + np.float32(1e-6)))

@@ -1,0 +1,186 @@
+"""Exemplar-based detection: the objects in one photo that are like a few marked ones, with no training.
+
+The pretrained box head proposes objects. Each is then judged beside the marks themselves: it must be about as
+object-like as they are, about as large, and about as similar to them as they are to each other.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Self
+
+import numpy as np
+
+from foveate.core import boxes, parallel, second_look
+from foveate.core.arrays import Floats, Pixels
+from foveate.core.boxes import Boxes
+from foveate.core.deep import dinov2, fcos, grid_pyramid
+from foveate.core.deep.dinov2 import CELL, Tokens
+from foveate.core.deep.patch_attention import SAME_WINDOW, PatchAttention
+from foveate.core.detections import Detections
+from foveate.core.detector import DIGITS
+from foveate.core.errors import TooLarge
+from foveate.core.fast.foreground_memory import ForegroundMemory
+from foveate.core.imaging import images
+from foveate.core.imaging.images import Picture
+from foveate.core.postprocess.nms import Nms
+from foveate.core.recipes import fast
+from foveate.core.recipes.deep import localisation
+
+THRESHOLD = 0.5
+MAX_CONFIDENCE = 0.999  # so that a proposal never displaces a mark
+MIN_OBJECTNESS = 0.3
+# In cells: what a typical mark should span, what it must, and what the longest may.
+AMPLE, SCANT, LONGEST = 2.6, 1.5, 12
+MAX_LOG_RATIO = 1.1  # of a proposal's size to that of the nearest mark
+HTM_FRACTION = 0.2  # of a similarity; the rest is DINOv2's
+PRIOR_SIMILARITY, MIN_SIMILARITY = 0.55, 0.1  # of two marks: it counts as one more pair; and a floor
+LIKE, LIKE_WIDTH = 0.62, 0.1  # of the marks' own similarity: where a proposal is in doubt, and how sharply
+# The logit of being one whole object. Smaller ones are forgiven more, since frames and neighbours cut them.
+OFFSET, SALIENCE_WEIGHT, MARKS_WEIGHT, SIMILARITY_WEIGHT = 2.8, 2, 1, 2
+SMALLER_WEIGHT, LARGER_WEIGHT, SHAPE_WEIGHT = 2.5, 5, 1
+SAME_OBJECT = Nms(iou=0.4, inside=0.7)
+_STEPS = np.linspace(-0.3, 0.3, 4, dtype=np.float32)
+POOLED = np.stack(np.meshgrid(_STEPS, _STEPS), -1).reshape(-1, 2)
+MAX_SAMPLED = 2000  # cells, for the image's own mean and spread
+
+
+def density(marks: Boxes, labels: Sequence[str], width: int, height: int) -> float:
+    """DINOv2's cells for each pixel of length. It raises `TooLarge` if the marks would vanish among them."""
+    sizes, area = np.sqrt(boxes.areas(marks)), width * height
+    smallest = min(float(np.median(sizes[np.equal(labels, label)])) for label in set(labels))
+    usual = min(math.sqrt(grid_pyramid.USUAL_CELLS / area), LONGEST / float(boxes.extents(marks).max()))
+    most = math.sqrt(grid_pyramid.MAX_FOR_FRAME / area)
+    if smallest * most < SCANT:
+        raise TooLarge(
+            f"In an image of {width} × {height}, objects must be {math.ceil(SCANT / most)} pixels wide, "
+            f"and the marked ones have {smallest:.0f}. Cut the image into parts."
+        )
+    return min(max(AMPLE / smallest, usual), most)
+
+
+def decode_scale(marks: Boxes, labels: Sequence[str], width: int, height: int) -> float:
+    return min(2 * CELL * density(marks, labels, width, height), 1)
+
+
+def find(picture: Picture, marks: Boxes, labels: Sequence[str]) -> Detections:
+    """The marks with a confidence of 1, and then all that may be like them. Boxes are of the full size."""
+    with parallel.claimed():
+        return Survey.of(picture, marks, labels).like(marks, labels)
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """DINOv2's tokens of a picture, and the box head's proposals. A cell spans `zoom` full-size pixels."""
+
+    picture: Picture
+    tokens: Tokens
+    zoom: Floats
+    proposed: Detections
+
+    @classmethod
+    def of(cls, picture: Picture, marks: Boxes, labels: Sequence[str]) -> Self:
+        """At the resolution that suits the marks."""
+        cells = density(marks, labels, *picture.size)
+        columns, rows = (max(1, round(length * cells)) for length in picture.size)
+        tokens = dinov2.tiled_tokens(images.resize(picture.rgb, (columns * CELL, rows * CELL)))
+        zoom = np.tile(np.divide(picture.size, (columns, rows), dtype=np.float32), 2)
+        slots = [(votes, votes.candidates()) for votes in _head().vote(_head().inputs(tokens))]
+        found = Detections.joined(
+            [Detections.windows(xyxy * zoom, votes.agreement(xyxy)) for votes, xyxy in slots]
+        )
+        return cls(picture, tokens, zoom, found[SAME_WINDOW.keep(found.xyxy, found.confidence)])
+
+    def objects(self) -> Boxes:
+        """Whatever stands out, of any kind."""
+        return self.proposed.xyxy[self.proposed.confidence > MIN_OBJECTNESS]
+
+    def like(self, marks: Boxes, labels: Sequence[str]) -> Detections:
+        names = tuple(sorted(set(labels)))
+        marked = replace(Detections.windows(marks), label_ids=np.searchsorted(names, labels), names=names)
+        sizes, of_marks = _log_sizes(self.proposed.xyxy), _log_sizes(marks)
+        proposed = self.proposed[np.abs(sizes - sizes.clip(of_marks.min(), of_marks.max())) < MAX_LOG_RATIO]
+        refined, features = self._described(np.vstack([marks, proposed.xyxy]))
+        own, others = np.split(features, [len(marks)])
+        proposed = replace(proposed, xyxy=refined[len(marks) :])
+
+        is_of = [marked.label_ids == label for label in range(len(names))]
+        confidence = np.array([_confidence(proposed, others, marks[each], own[each]) for each in is_of])
+        nearness = np.array([others @ _unit(own[each].mean(0)) for each in is_of])
+        label_ids = np.where(confidence >= confidence.max(0) / 2, nearness, -np.inf).argmax(0)
+        best = np.minimum(confidence.max(0), MAX_CONFIDENCE).round(DIGITS)
+        found = Detections.joined([marked, replace(proposed, confidence=best, label_ids=label_ids)])
+        return found[
+            np.union1d(SAME_OBJECT.keep(found.xyxy, found.confidence), range(len(marks)))
+        ].by_confidence()
+
+    def _described(self, xyxy: Boxes) -> tuple[Boxes, Floats]:
+        """The boxes as the second look moves them, and a unit vector of DINOv2's and the HTMs' features."""
+        refined, beliefs = _htm_features(
+            self.picture.rgb, boxes.as_boxes(xyxy / np.tile(self.picture.zoom, 2))
+        )
+        parts = (
+            _pooled(self.tokens, xyxy / self.zoom) * (1 - HTM_FRACTION) ** 0.5,
+            beliefs * HTM_FRACTION**0.5,
+        )
+        return self.picture.at_full_size(refined), np.hstack(parts)
+
+
+def _pooled(tokens: Tokens, xyxy: Boxes) -> Floats:
+    """The mean token in each box, less the image's mean: what all of an image shares tells nothing apart."""
+    rows = tokens.reshape(-1, dinov2.DEPTH)
+    sample = rows[:: len(rows) // MAX_SAMPLED + 1].astype(np.float32)
+    means, spreads = fcos.sample(tokens, xyxy, POOLED).mean(1, np.float32), sample.std(0)
+    return _unit(np.asarray((means - sample.mean(0)) / (spreads + spreads.mean() + 1e-6), np.float32))
+
+
+def _htm_features(image: Pixels, xyxy: Boxes) -> tuple[Boxes, Floats]:
+    """The boxes as the second look moves them, and their centred belief vectors."""
+    batches = np.array_split(xyxy, len(xyxy) // second_look.BATCH + 1)
+    finer, beliefs = zip(*(_htms().extract(image, Detections.windows(each)) for each in batches), strict=True)
+    stacked = np.vstack(beliefs)
+    return second_look.moved(xyxy, Detections.joined(finer).xyxy), _unit(stacked - stacked.mean(0))
+
+
+def _confidence(proposed: Detections, features: Floats, marks: Boxes, own: Floats) -> Floats:
+    """That each proposal is like the marks of one label, whose features are `own`."""
+    pairs = (own @ own.T)[np.triu_indices(len(own), 1)]
+    among_marks = max((pairs.sum() + PRIOR_SIMILARITY) / (len(pairs) + 1), MIN_SIMILARITY)
+    likeness = features @ own.mean(0) / among_marks
+    of_marks = np.median((boxes.iou(marks, proposed.xyxy) * proposed.confidence).max(1, initial=0.01))
+    larger = _log_sizes(proposed.xyxy) - np.median(_log_sizes(marks))
+    # Marks of many sizes say that size matters less.
+    tolerance = 1 + LARGER_WEIGHT * np.var(_log_sizes(marks))
+    is_object = (
+        OFFSET
+        + SALIENCE_WEIGHT * np.log(proposed.confidence + 1e-6)
+        - MARKS_WEIGHT * np.log(of_marks)
+        - SIMILARITY_WEIGHT * np.maximum(1 - likeness, 0)
+        - np.where(larger > 0, LARGER_WEIGHT, SMALLER_WEIGHT) * larger**2 / tolerance
+        - SHAPE_WEIGHT * np.abs(_elongations(proposed.xyxy) - np.median(_elongations(marks)))
+    )
+    doubt = np.logaddexp(-is_object, (LIKE - likeness) / LIKE_WIDTH)
+    return np.asarray(np.exp(-np.logaddexp(0, doubt)), np.float32)
+
+
+def _log_sizes(xyxy: Boxes) -> Floats:
+    return np.asarray(np.log(boxes.areas(xyxy) + boxes.TINY) / 2)
+
+
+def _elongations(xyxy: Boxes) -> Floats:
+    return np.asarray(np.abs(np.diff(np.log(boxes.extents(xyxy) + boxes.TINY))).ravel())
+
+
+def _unit(vectors: Floats) -> Floats:
+    return np.asarray(vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + np.float32(1e-6)))
+
+
+@cache
+def _head() -> PatchAttention:
+    return localisation.pretrained_head().attention(grid_pyramid.GridPyramid())
+
+
+@cache
+def _htms() -> ForegroundMemory:
+    return fast.pretrained_localizer().memory()
