@@ -19,7 +19,7 @@ from pathlib import Path
 
 import numpy as np
 
-from foveate.core import evaluation, training
+from foveate.core import evaluation, sampling, training
 from foveate.core.datasets.archive import Archive, Limits
 from foveate.core.datasets.reading import read_dataset
 from foveate.core.detector import Detector
@@ -31,6 +31,7 @@ from foveate.core.model import Model
 TIMED_REQUESTS = 10
 ONE_CLASS_PHOTOS = 10
 ADDED_PHOTOS = 2
+CURVE, CORRECTED_FROM, CORRECTIONS = (1, 3, 10, 30), 10, 3
 
 
 @contextmanager
@@ -101,6 +102,26 @@ def one_class(examples: Sequence[Example]) -> list[Example]:
     return chosen
 
 
+def learning_curve(taught: Sequence[Example], test: Sequence[Example], options: argparse.Namespace) -> None:
+    """More and more photos, each label's in turn. The ten are also retrained with a few that they fail on."""
+    shuffled = sampling.shuffled(taught, np.random.default_rng(options.seed))
+    labels = sorted({label for photo in taught for label in photo.labels})
+    order = list(
+        dict.fromkeys(sampling.round_robin([e for e in shuffled if label in e.labels] for label in labels))
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        for count in CURVE:
+            cache = Path(folder) if count == CORRECTED_FROM else None
+            accuracy(
+                model := timed_training(f"{len(order[:count])} photos", order[:count], options, cache), test
+            )
+            if cache:
+                mistakes = evaluation.score(model.detector, order[count:]).mistakes
+                worst = list(dict.fromkeys(mistake.example for mistake in mistakes))[:CORRECTIONS]
+                more = order[:count] + [photo for photo in order if photo.id in worst]
+                accuracy(timed_training(f"and {len(worst)} corrected", more, options, cache), test)
+
+
 def measure(folder: Path, options: argparse.Namespace) -> None:
     print(folder.name, flush=True)
     with labelled(folder / "train") as taught, labelled(folder / "test") as test:
@@ -110,6 +131,8 @@ def measure(folder: Path, options: argparse.Namespace) -> None:
             with tempfile.TemporaryDirectory() as cache:
                 timed_training(f"without {ADDED_PHOTOS} photos", taught[ADDED_PHOTOS:], options, Path(cache))
                 accuracy(timed_training("again with them", taught, options, Path(cache)), test)
+        if options.only == "curve":
+            learning_curve(taught, test, options)
         if options.only in (None, "alarms") and options.unrelated:
             single = one_class(taught)
             model = timed_training(f"only {single[0].labels[0]!r}", single, options)
@@ -122,7 +145,7 @@ def main() -> None:
     parser.add_argument("--unrelated", type=Path)
     parser.add_argument("--preset", default="auto")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--only", choices=["accuracy", "retraining", "alarms"])
+    parser.add_argument("--only", choices=["accuracy", "retraining", "alarms", "curve"])
     options = parser.parse_args()
     for folder in options.sets:
         measure(folder, options)

@@ -22,7 +22,7 @@ WEIGHTS = colours.central(COLUMNS, ROWS, 0.35)
 COLOUR_WEIGHT = 0.3
 SHORTLIST = 32  # entries whose patches are matched, out of those that are nearest on the whole
 COHORT, COHORT_WEIGHT = 5, 0.5  # the runners-up, whose scores say how well a stranger would match
-STRANGER = 0.5  # the least that one of them counts for: among few labels, the best would have no rivals
+STRANGER = 0.55  # the least that one of them counts for: among few labels, the best would have no rivals
 UNKNOWN = 0.35  # the normalised score at which a window is as likely to show none of the labels
 TEMPERATURE = 0.015
 

@@ -25,6 +25,7 @@ from foveate.core.recipes.feature_cache import FeatureCache
 
 MIN_CELLS, CELLS_PER_OBJECT, USUAL_CELLS, CELLS_PER_LABEL, MAX_CELLS = 15_000, 1250, 50_000, 7000, 400_000
 CELLS_PER_PHOTO = 6000
+CROPS_FACTOR = 2  # the views of tight crops differ so much that more of them pay
 WHOLE_IMAGE_FRACTION = 0.2  # of the cells, when images are labelled as a whole and finding matters less
 NEGATIVES_FRACTION = 0.1  # of those, for photos without objects beside cut-outs
 MAX_MINED_PHOTOS = 200  # without objects; searching one takes as long as a request
@@ -34,7 +35,8 @@ MIN_NESTED, MAX_COMPARED = 0.1, 256  # the fraction of the objects that lie in o
 # A window is sure only if attention is too. Held-out examples correct this.
 CALIBRATION = Calibration(slope=0.3, share=0.7, salience=2.7, offset=2.3)
 # A model of one example a label doubts every other, and nothing can be held out to correct that.
-THRESHOLD, ONE_SHOT_THRESHOLD = 0.5, 0.15
+ONE_SHOT_CALIBRATION = replace(CALIBRATION, offset=4.3)
+THRESHOLD = 0.5
 
 
 @dataclass(frozen=True)
@@ -79,14 +81,15 @@ class DeepRecipe:
             seen = classification.of_wholes(examples, sampler, rng, span(progress, 0.88, 0.95))
         else:
             seen = classification.of_crops(attention, crops, inputs, len(labels), rng)
-        calibration, mining = Calibration() if mostly_whole else CALIBRATION, span(progress, 0.95, 1)
+        mining = span(progress, 0.95, 1)
         negatives = hard_negatives.candidates(examples, attention, seen.memory, MAX_MINED_PHOTOS, rng, mining)
         classifier = kernel.learn(
             seen.beliefs, seen.label_ids, len(labels), rng, COMPONENTS, negatives=negatives
         )
-        threshold = ONE_SHOT_THRESHOLD if _is_one_shot(examples) and not mostly_whole else THRESHOLD
+        calibration = ONE_SHOT_CALIBRATION if _is_one_shot(examples) else CALIBRATION
+        calibration = Calibration() if mostly_whole else calibration
         detector = Detector(
-            labels, attention, seen.memory, classifier, threshold, calibration, suppression, look
+            labels, attention, seen.memory, classifier, THRESHOLD, calibration, suppression, look
         )
         return detr_trial.proposing(detector, detr_trial.proposed_labels(start))
 
@@ -101,8 +104,8 @@ class DeepRecipe:
 def _budget(examples: Sequence[Example], labels: int) -> float:
     """How many cells DINOv2 looks at in all: a few objects or photos need few, and many labels need many."""
     most = min(max(USUAL_CELLS, CELLS_PER_LABEL * labels), MAX_CELLS)
-    if any(example.is_crop for example in examples):  # their views differ so much that none is wasted
-        return most
+    if any(example.is_crop for example in examples):
+        return min(CROPS_FACTOR * most, MAX_CELLS)
     objects = sum(len(example.labels) for example in examples)
     return min(MIN_CELLS + min(CELLS_PER_OBJECT * objects, CELLS_PER_PHOTO * len(examples)), most)
 

@@ -25,6 +25,7 @@ from foveate.core.sampling import any_of
 from foveate.core.synthesis import copy_paste
 from foveate.core.synthesis.copy_paste import Composite
 from foveate.core.synthesis.distractors import shapes
+from foveate.core.synthesis.signs import signs
 from foveate.core.synthesis.sprites import Sprite
 
 # Lengths are in cells.
@@ -35,9 +36,8 @@ SHELF_SHAPES = ((14, 3), (14, 4), (14, 5), (22, 4), (22, 5), (22, 6))  # the sid
 SHELVES, COARSE, WITH_A_GIANT, EMPTY = 0.15, 0.22, 0.08, 0.06  # fractions of the scenes
 SHELF_OBJECTS = 3  # as many as a whole shelf counts for
 DISTRACTORS_PER_LABEL = 0.4  # how often a distractor is pasted, beside 1 for each label
-OWN_BACKGROUNDS_PER_PHOTO = (
-    0.04  # the fraction of the scenes on a photo of the user's, for each that they give
-)
+SIGNS_PER_CROP = 0.4  # the same among tight crops, however many labels there are
+OWN_BACKGROUNDS_PER_PHOTO = 0.04  # the fraction of the scenes on each empty photo that the user gives
 MAX_OWN_BACKGROUNDS = 0.5
 MIN_KEPT, MAX_KEPT = 0.8, 2  # how far cached scenes may fall short of the number wanted, or pass it
 
@@ -113,6 +113,8 @@ def _scattered(sampler: CropSampler, sprites: Sequence[Sprite], own: str | None,
     # Not drawings as distractors: DINOv2 would see a label in a drawing of it.
     (side, lengths), distractors = _layout(rng), shapes(rng)
     odds = DISTRACTORS_PER_LABEL / len(sampler.labels)
+    if sprites[0].is_crop:
+        distractors, odds = signs(rng, recolour=sampler.policy.recolour), SIGNS_PER_CROP
     is_distractor = rng.random(len(lengths)) < odds / (1 + odds)
     objects = [
         (next(distractors) if is_distractor[i] else sprites[i], CELL * each) for i, each in enumerate(lengths)
