@@ -32,7 +32,7 @@ def find(
         result = service.find(files.source(image), marks, min_confidence=min_confidence)
     if draw:
         result.save(draw)
-    rows = [tables.csv_columns(zeros=False), *tables.csv_rows(result, zeros=False)]
+    rows = [tables.csv_columns(), *tables.csv_rows(result)]
     print(tables.to_csv(rows) if format == Format.csv else result.model_dump_json() + "\n", end="")
 
 

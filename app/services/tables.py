@@ -11,11 +11,11 @@ PROVENANCE = "model", "version", "threshold"
 FORMULA_STARTS = "=", "+", "-", "@", "\t", "\r"
 
 
-def csv_columns(zeros: bool) -> tuple[str, ...]:
+def csv_columns(zeros: bool = False) -> tuple[str, ...]:
     return (*COLUMNS, *PROVENANCE, "warnings") if zeros else COLUMNS
 
 
-def csv_rows(result: schemas.DetectResult, zeros: bool) -> list[tuple[object, ...]]:
+def csv_rows(result: schemas.DetectResult, zeros: bool = False) -> list[tuple[object, ...]]:
     """With `zeros`, an image with nothing has one row, whose label and box are empty."""
     rows: list[tuple[object, ...]] = [(d.label, d.confidence, *d.box.xyxy) for d in result.detections]
     if not zeros:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from benchmarks.timings import detection, headline, mixed, searching, teaching
+from benchmarks.timings import detection, finding, headline, mixed, searching, teaching
 from benchmarks.timings.report import Report
 from foveate.core.presets import Preset
 
@@ -36,6 +36,7 @@ def main() -> None:
         parts: dict[str, Callable[[], object]] = {
             "headline": partial(headline.measure, folder, report),
             "requests": partial(detection.measure, folder, report, presets, options.image),
+            "find": partial(finding.measure, folder, report),
             "mixed": partial(mixed.measure, folder, report),
             "page": partial(detection.in_the_page, folder, report),
             **{f"training-{size}": partial(train, size) for size in teaching.SETS},

@@ -23,7 +23,8 @@ COLOUR_WEIGHT = 0.3
 SHORTLIST = 32  # entries whose patches are matched, out of those that are nearest on the whole
 COHORT, COHORT_WEIGHT = 5, 0.5  # the runners-up, whose scores say how well a stranger would match
 STRANGER = 0.55  # the least that one of them counts for: among few labels, the best would have no rivals
-UNKNOWN = 0.35  # the normalised score at which a window is as likely to show none of the labels
+UNKNOWN = 0.345  # the normalised score at which a window is as likely to show none of the labels
+FEW_LABELS, FEW_LABELS_MARGIN = 12, 0.07  # with fewer, strangers score higher: a single label by so much
 TEMPERATURE = 0.015
 
 
@@ -62,7 +63,8 @@ class Gallery:
         runners_up = np.sort(scores, 1)[:, -COHORT - 1 : -1]
         cohort = np.maximum(runners_up, STRANGER).sum(1) + STRANGER * (COHORT - runners_up.shape[1])
         normalised = scores - COHORT_WEIGHT * cohort[:, None] / COHORT
-        return softmax(np.c_[normalised, np.full(len(scores), UNKNOWN, np.float32)] / TEMPERATURE)[:, :-1]
+        unknown = UNKNOWN + FEW_LABELS_MARGIN * max(1 - self.labels / FEW_LABELS, 0)
+        return softmax(np.c_[normalised, np.full(len(scores), unknown, np.float32)] / TEMPERATURE)[:, :-1]
 
     def similarities(self, belief: Floats) -> Floats:
         """For each label, that of its best entry; 0 if none was shortlisted."""

@@ -38,7 +38,9 @@ def grounded(
     """Perhaps paint a plate around `place` on `rgb`, where that is not taken. Returns the view to paste."""
     depth = cv2.distanceTransform(np.pad(view[..., 3] > 127, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
     if has_plate := rng.random() < ON_A_PLATE and depth.any():
-        margins = max(view.shape[:2]) * np.exp(rng.uniform(*np.log(MARGINS), size=4)) * [-1, -1, 1, 1]
+        margins = (
+            max(view.shape[:2]) * np.exp(np.interp(rng.random(4), (0, 1), np.log(MARGINS))) * [-1, -1, 1, 1]
+        )
         left, top, right, bottom = (place + margins).clip(0).astype(int)
         plate, is_free = rgb[top:bottom, left:right], is_taken[top:bottom, left:right] == 0
         texture = (plate - np.array(cv2.mean(plate)[:3])) * rng.uniform(0, MAX_TEXTURE)

@@ -61,8 +61,7 @@ def _lettering(rng: Generator) -> Pixels:
 
 def _printed(mask: Pixels, rng: Generator) -> Pixels:
     """In a light and a dark colour, with a margin."""
-    ink, paper = rng.permutation(
-        [rng.integers(0, [200, 110, 140]), any_of((rng.integers(130, 256, 3), [245] * 3), rng)]
-    )
+    dark, light = rng.integers([200, 110, 140]), rng.integers(any_of((130, 240), rng), 256, 3)
+    ink, paper = any_of([(dark, light), (light, dark)], rng)
     cover = np.pad(mask, round(min(mask.shape) * rng.uniform(0.05, 0.25)))[..., None] / 255
     return np.asarray(paper + (ink - paper) * cover, np.uint8)

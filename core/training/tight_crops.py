@@ -10,7 +10,6 @@ from foveate.core.examples import Example
 
 FRAME_SHAPES = np.array([1, 5 / 4, 4 / 3, 3 / 2, 16 / 10, 16 / 9])  # of cameras and screens
 ROUNDING, MIN_FRAME_SIDE = 1.5, 100  # pixels
-MIN_SHARED = 3  # images of just one size, which no hand has cropped
 # Many large images of all shapes are a collection from the web, not crops.
 MANY_OF_A_LABEL, LARGE_SIDE = 20, 300
 
@@ -32,8 +31,10 @@ def _are_crops(windows: Sequence[Example]) -> bool:
     if not windows:
         return False
     sizes = [tuple(sorted(window.size)) for window in windows]
-    (short, long), counts = np.transpose(sizes), Counter(sizes)
+    if max(Counter(sizes).values()) > max(len(sizes) / 2, 1):  # no hand crops them all to one size
+        return False
+    short, long = np.transpose(sizes)
     has_shape = np.abs(long[:, None] - short[:, None] * FRAME_SHAPES).min(1) <= ROUNDING
-    is_frame = (has_shape & (long >= MIN_FRAME_SIDE)) | [counts[size] >= MIN_SHARED for size in sizes]
+    is_frame = has_shape & (long >= MIN_FRAME_SIDE)
     are_many = len(windows) > MANY_OF_A_LABEL * len({window.labels for window in windows})
     return bool(is_frame.mean() < 0.5 and not (are_many and np.median(long) > LARGE_SIDE))

@@ -7,6 +7,8 @@ from unittest.mock import patch
 import numpy as np
 
 from foveate.core.attention.saliency import Saliency
+from foveate.core.catalogue import crop_memory
+from foveate.core.catalogue.gallery import Gallery
 from foveate.core.classifiers.kernel import KernelClassifier
 from foveate.core.common import DetrSensor, QueryAttention, QueryClassifier, QueryMemory
 from foveate.core.deep import dinov2, fcos, patch_attention
@@ -25,10 +27,11 @@ from foveate.core.fast.whitened import Plan
 from foveate.core.htm.architecture import LevelPlan, learn_node
 from foveate.core.htm.network import Level, Network, sense
 from foveate.core.htm.parallel import ParallelNetworks
-from foveate.core.model import Model
+from foveate.core.model import Model, Unboxed
 from foveate.core.nn.conv_net import ConvNet
 from foveate.core.postprocess.calibration import Calibration
 from foveate.core.postprocess.nms import Nms
+from foveate.core.postprocess.novelty import STATISTICS, Novelty
 from foveate.core.pretrained import detr
 from foveate.core.pretrained import dinov2 as network
 from foveate.core.recipes.paper import PaperRecipe
@@ -50,8 +53,15 @@ def every_kind():
     rng = np.random.default_rng(0)
     windows = np.array([pictures.scene(rng, [label], (128, 128), side=96).rgb for label in LABELS])
     fast = list(_fast(windows, rng))
-    detectors = [*fast, *_paper(windows, rng), *_deep(fast[0], rng), _common()]
-    return [Model(detector, "preset", "A reason.", EVALUATION) for detector in detectors]
+    deep = list(_deep(fast[0], rng))
+    detectors = [*fast, *_paper(windows, rng), *deep, _common(), _catalogue(deep[1].attention)]
+    unboxed, novelty = (
+        Unboxed("id", "a.png", "disc", (0, 0, 1, 1), True),
+        Novelty(np.zeros((1, STATISTICS), np.float32), 1),
+    )
+    return [
+        Model(each, "preset", "A reason.", EVALUATION, "", ("id",), novelty, (unboxed,)) for each in detectors
+    ]
 
 
 @contextmanager
@@ -72,6 +82,16 @@ def blank_networks():
 def _common():
     sensor = DetrSensor(128, None)
     return Detector(detr.CLASSES, QueryAttention(sensor), QueryMemory(sensor), QueryClassifier(), 0.5)
+
+
+def _catalogue(attention):
+    mean = np.zeros((crop_memory.PATCHES, crop_memory.DEPTH), np.float16)
+    memory = crop_memory.CropMemory(
+        mean, mean + 1, np.eye(crop_memory.DEPTH, crop_memory.COMPONENTS, dtype=np.float16)
+    )
+    gallery = Gallery.of([np.full(memory.dimensions, value, np.float32) for value in (0.1, -0.1)], [0, 1])
+    attention.net.layers[-1].bias[:: fcos.CHANNELS] = 3  # so that its windows are worth naming
+    return Detector(LABELS, replace(attention, proposer=None), memory, gallery, 0.5, Calibration(), Nms())
 
 
 def _fast(windows, rng):

@@ -21,6 +21,14 @@ export async function detect(file, query, signal) {
   return { ...JSON.parse(await body.text()), milliseconds };
 }
 
+/** The marked objects, and all in the image that are like them. */
+export async function find(file, marks) {
+  const body = new FormData();
+  body.append("image", file);
+  body.append("boxes", JSON.stringify(marks));
+  return (await json("POST", "find", { body })).detections;
+}
+
 export async function attention(file, model, signal) {
   const { body } = await send("POST", "attention", { body: file, query: { model, format: "png" }, signal });
   return dataUrl(body);
@@ -36,6 +44,8 @@ export const models = {
   choices: () => json("GET", "models", { query: { limit: 1 } }), // the defaults and the presets
   get: (name) => json("GET", path`models/${name}`),
   serve: (name, version) => json("PATCH", path`models/${name}`, { data: { version } }),
+  relabel: (name, data) => json("PATCH", path`models/${name}/labels`, { data }),
+  lookAlikes: async (name) => (await json("GET", path`models/${name}/look-alikes`)).look_alikes,
   train: (name, query) => json("POST", path`models/${name}/train`, { query }),
   file: async (name, version) => (await send("GET", path`models/${name}/file`, { query: { version } })).body,
   remove: (name) => json("DELETE", path`models/${name}`),
@@ -45,13 +55,15 @@ export const models = {
 export const examples = {
   list: (model, query, signal) => json("GET", path`models/${model}/examples`, { query, signal }),
   get: (model, id) => json("GET", path`models/${model}/examples/${id}`),
-  add(model, file, { boxes, label }) {
+  add(model, file, { boxes, label, partial }) {
     const body = new FormData();
     body.append("image", file);
     if (boxes) body.append("boxes", JSON.stringify(boxes));
     else body.append("label", label);
+    if (partial) body.append("partial", partial);
     return json("POST", path`models/${model}/examples`, { body });
   },
+  file: async (example) => (await fetch(stored(example, example.original_url).url)).blob(),
   correct: (model, id, data) => json("PUT", path`models/${model}/examples/${id}`, { data }),
   remove: (model, id) => json("DELETE", path`models/${model}/examples/${id}`),
   importZip: (model, upload) => json("POST", path`models/${model}/examples/import`, upload),

@@ -23,7 +23,7 @@ from foveate.core.synthesis.sprites import SPRITE_SIDE, Sprite
 
 MAX_ENTRIES = 12  # of a label: its pack shots first, and then boxes from as many photos as possible
 GROUND, BLUR = 60, 0.7  # a pack shot is put on a shelf's dark, and loses the sharpness that no facing has
-MIN_SAMPLE, MAX_SAMPLE = 40, 200  # crops for a mean. Too few products are made up with pieces of photos
+MIN_SAMPLE, MAX_SAMPLE = 12, 200  # crops for a mean. Too few products are made up with pieces of photos
 SHELF_SIDE = 3 * SPRITE_SIDE
 WHITENING = 0.25
 

@@ -28,7 +28,7 @@ TIGHT_IOU = 0.85  # DETR cannot do much better than a head that reaches this
 MIN_GAIN = 0.03  # in mean IoU, after one standard error is taken off
 MIN_OBJECTS = 3  # of a label, for that error to mean anything
 HOPELESS_GAIN, HOPELESS_AFTER = -0.2, 3  # the trial ends if no label does better in so many photos
-MIN_OBJECTNESS = 0.5
+MIN_OBJECTNESS, MIN_IOU = 0.5, 0.3
 
 
 def winners(held: Sequence[tuple[Detector, Example]], features: FeatureCache, progress: Progress) -> set[str]:
@@ -49,7 +49,8 @@ def winners(held: Sequence[tuple[Detector, Example]], features: FeatureCache, pr
     differences: list[Floats] = []
     gains: dict[str, list[float]] = {}
     for n, photo in enumerate(photos if loose else [], 1):
-        differences.append(_detr_fits(photo, features, progress) - of_head[n - 1])
+        of_detr = _detr_fits(photo, features, progress)
+        differences.append(of_detr * (of_detr >= MIN_IOU) - of_head[n - 1])  # a miss is no gain, however near
         gains = {label: own for label, own in _by_label(photos[:n], differences).items() if label in loose}
         progress(n / len(photos), "checking DETR's proposals")
         if n >= HOPELESS_AFTER and max(map(np.mean, gains.values()), default=0) < HOPELESS_GAIN:

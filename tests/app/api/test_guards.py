@@ -64,7 +64,7 @@ def test_the_read_key_detects_and_searches_and_nothing_else(locked):
     allowed = {r for r in routes(locked) if locked.request(*r, headers=READ).status_code != 403}
     assert {path for method, path in allowed if method != "GET"} == {
         "/v1/detect", "/v1/detect/batch", "/v1/classify", "/v1/attention", "/v1/collections/1/search",
-        "/v1/vision/detection", "/v1/vision/custom/1", "/v1/vision/custom/list", "/v1/preview",
+        "/v1/find", "/v1/vision/detection", "/v1/vision/custom/1", "/v1/vision/custom/list", "/v1/preview",
     }  # fmt: skip
     assert not [path for _, path in allowed if re.search("examples|file|jobs", path)]
     refused(locked.put("/v1/collections/c/images/search", content=SCENE, headers=READ), 403)

@@ -10,7 +10,7 @@ from alembic.migration import MigrationContext
 
 from benchmarks.service.processes import wait_for
 from benchmarks.service.vectors import fill
-from foveate.app.schemas import Annotation, CollectionOptions, Page
+from foveate.app.schemas import Annotation, CollectionOptions, ExampleQuery
 from foveate.app.services.installation import Installation
 from foveate.app.settings import Settings
 from foveate.app.storage import migrations, store, tables
@@ -139,7 +139,9 @@ def test_writers_that_race_for_one_name_all_succeed(open_installation):
 
     with ThreadPoolExecutor(6) as writers:
         assert sorted(writers.map(write, range(6))) == [1, 2, 3, 4, 5, 6]
-    assert both[0].collections.get("photos").images == both[0].examples.page("tools", Page()).total == 1
+    assert (
+        both[0].collections.get("photos").images == both[0].examples.page("tools", ExampleQuery()).total == 1
+    )
     assert_tidy(both[0])
 
 

@@ -16,7 +16,8 @@ export class Marking {
   #lastLabel = "";
   #offered = "";
 
-  constructor(picture, name, boxes, labels, onChange) {
+  /** `findRest` is the action of the button of that name. */
+  constructor(picture, name, boxes, labels, onChange, findRest) {
     Object.assign(this, { labels, onChange });
     this.editor = new BoxEditor(picture, name, {
       onAdd: (mark) => this.#added(mark),
@@ -30,6 +31,7 @@ export class Marking {
         button("Add a box", () => this.editor.addCentral(), { symbol: "box" }),
         button("Undo", () => this.#undo(), { look: "quiet", symbol: "undo" }),
       ),
+      button("Find the rest", findRest, { symbol: "search" }),
       this.#palette,
       this.#list,
     );
@@ -43,6 +45,12 @@ export class Marking {
     const mark = this.editor.marks[index];
     if (mark) this.editor.focus(mark);
     else this.editor.element.focus();
+  }
+
+  /** As one step, which one Undo takes back. */
+  addAll(boxes) {
+    this.editor.marks = [...this.editor.marks, ...boxes.map(({ label, box }) => ({ label, box }))];
+    this.#changed();
   }
 
   /** Returns whether the key meant something here. */

@@ -1,10 +1,12 @@
 // The dialog in which one picture gets its boxes, or one label as a whole.
 
+import * as api from "../api.js";
 import { UNSAVED } from "../navigation.js";
 import { button, field, iconButton, toggle, whileBusy } from "../ui/controls.js";
 import { askFirst, showModal } from "../ui/dialogs.js";
 import { fill, h } from "../ui/dom.js";
 import { notice } from "../ui/notices.js";
+import { count } from "../ui/words.js";
 import { Marking } from "./marking.js";
 
 const ZOOM_STEP = 1.5;
@@ -23,12 +25,24 @@ const SHORTCUTS = [
 ];
 
 /**
- * `annotation` is `{ boxes }` or `{ label }`, and `save` gets one back. If `save` throws, or resolves to
- * false, the dialog stays open with the work in it. `others` are further ways out, as `{ text: action }`.
+ * `annotation` is `{ boxes, partial }` or `{ label }`, and `save` gets one back. If `save` throws, or resolves
+ * to false, the dialog stays open with the work in it. `file()` gives the original image.
+ * `others` are further ways out, as `{ text: action }`.
  * Resolves to "saved", to the text of another way out, or to "" if the user closed it.
  */
-export function labelPicture({ title, hint, picture, annotation, labels, selected, save, others = {} }) {
-  const marking = new Marking(picture, title, annotation.boxes ?? [], labels, update);
+export function labelPicture({
+  title,
+  hint,
+  picture,
+  file,
+  annotation,
+  labels,
+  selected,
+  save,
+  others = {},
+}) {
+  const marking = new Marking(picture, title, annotation.boxes ?? [], labels, update, findRest);
+  const partial = toggle("Only some objects are boxed", { checked: annotation.partial, onchange: update });
   const whole = toggle("One label for the whole image", { checked: !annotation.boxes, onchange: update });
   const wholeLabel = h("input", {
     value: annotation.label ?? "",
@@ -41,13 +55,32 @@ export function labelPicture({ title, hint, picture, annotation, labels, selecte
   const saveButton = h("button.button.primary");
 
   const isWhole = () => whole.control.checked;
-  const current = () => (isWhole() ? { label: wholeLabel.value } : { boxes: marking.editor.marks });
+  const current = () =>
+    isWhole()
+      ? { label: wholeLabel.value }
+      : { boxes: marking.editor.marks, partial: partial.control.checked };
   const untouched = JSON.stringify(current());
 
   function update() {
     marking.element.hidden = marking.element.disabled = viewport.inert = isWhole();
     wholeField.hidden = wholeLabel.disabled = !isWhole();
-    saveButton.textContent = isWhole() || marking.editor.marks.length ? "Save" : "Save as background";
+    partial.hidden = isWhole();
+    const empty = partial.control.checked ? "Save as unlabelled" : "Save as background";
+    saveButton.textContent = isWhole() || marking.editor.marks.length ? "Save" : empty;
+  }
+
+  async function findRest() {
+    const { marks } = marking.editor;
+    if (!marks.length || marks.some(({ label }) => !label)) {
+      return fill(trouble, notice("hint", "First box and label a few of the objects. Five are plenty."));
+    }
+    try {
+      const rest = (await api.find(await file(), marks)).slice(marks.length);
+      marking.addAll(rest);
+      fill(trouble, notice("hint", `Added ${count(rest.length, "box", "boxes")}. Check them, or undo.`));
+    } catch (error) {
+      fill(trouble, notice("error", error.message));
+    }
   }
 
   let scale = 1;
@@ -96,7 +129,7 @@ export function labelPicture({ title, hint, picture, annotation, labels, selecte
       iconButton("close", "Close", leave),
     ),
     viewport,
-    h("aside.stack", whole, wholeField, marking.element, marking.suggestions, shortcuts()),
+    h("aside.stack", whole, partial, wholeField, marking.element, marking.suggestions, shortcuts()),
     h(
       "footer",
       trouble,

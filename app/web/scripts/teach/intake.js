@@ -3,7 +3,7 @@
 import * as api from "../api.js";
 import { labelPicture } from "../label/sheet.js";
 import { UNSAVED } from "../navigation.js";
-import { button, whileBusy } from "../ui/controls.js";
+import { button, toggle, whileBusy } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
 import { dropZone, isArchive, pickButton } from "../ui/files.js";
 import { notice, skippedList } from "../ui/notices.js";
@@ -12,6 +12,7 @@ import { count } from "../ui/words.js";
 const FORMATS = "A zip may hold COCO, Pascal VOC, YOLO, LabelMe, CSV, Label Studio, or a folder per class.";
 
 const DRAW = "Draw a box around every object. Whatever has no box is taught as background.";
+const MARK = "Box about five objects of each kind. Training finds the rest.";
 const NOT_IMAGES = "Some files are not images. To import label files, zip them with their images.";
 
 /** Each model's photos that have no boxes yet. They outlive the view, though not the tab. */
@@ -19,11 +20,21 @@ const queues = new Map();
 
 export class Intake {
   #reminder = h("div");
+  #partial = toggle("I box only a few objects in each photo");
 
   constructor(activity, examples, onAdded) {
     Object.assign(this, { activity, examples, onAdded });
     const pick = pickButton("Choose files", (files) => this.receive(files), { many: true });
-    this.element = h("div.stack", dropZone("Drop photos or a zip", FORMATS, pick), this.#reminder);
+    this.element = h(
+      "div.stack",
+      dropZone("Drop photos or a zip", FORMATS, pick),
+      this.#partial,
+      this.#reminder,
+    );
+  }
+
+  get #isPartial() {
+    return this.#partial.control.checked;
   }
 
   get #queue() {
@@ -41,7 +52,8 @@ export class Intake {
 
   async receive(files) {
     for (const zip of files.filter(isArchive)) {
-      this.activity.importZip(zip, (upload) => api.examples.importZip(this.model.name, upload));
+      const query = { partial: this.#isPartial };
+      this.activity.importZip(zip, (upload) => api.examples.importZip(this.model.name, { ...upload, query }));
     }
     const photos = files.filter((file) => !isArchive(file));
     this.#queue.push(...photos);
@@ -96,9 +108,10 @@ export class Intake {
   #label(file, { picture, boxes, task }, session) {
     return labelPicture({
       title: file.name,
-      hint: `Photo ${session.seen + 1} of ${session.seen + this.#queue.length}. ${task}`,
+      hint: `Photo ${session.seen + 1} of ${session.seen + this.#queue.length}. ${this.#isPartial ? MARK : task}`,
       picture,
-      annotation: session.wholeLabel ? { label: session.wholeLabel } : { boxes },
+      file: () => file,
+      annotation: session.wholeLabel ? { label: session.wholeLabel } : { boxes, partial: this.#isPartial },
       labels: [...session.labels],
       others: { Skip: () => {} },
       save: async (annotation) => {

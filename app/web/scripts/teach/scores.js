@@ -30,7 +30,13 @@ export class Scores {
     if (!info) return;
     const { version, preset, reason, evaluation } = info;
     const figure = ([key, name, meaning]) =>
-      h("div", h("b", percent(evaluation[key])), name, h("small", meaning), range(evaluation, key, "likely "));
+      h(
+        "div",
+        h("b", percent(evaluation[key])),
+        name,
+        h("small", meaning),
+        range(evaluation, key, "likely "),
+      );
     fill(
       this.element,
       h(
@@ -38,14 +44,39 @@ export class Scores {
         h("h2", `Scores of version ${version}`),
         h("span.muted", `on ${count(evaluation.images, "held-out image")}`),
       ),
-      evaluation.note && notice("hint", evaluation.note),
+      evaluation.note && notice("hint", withCode(evaluation.note)),
       h("div.figures.large", MEASURES.map(figure)),
+      countLine(evaluation),
       labelTable(evaluation.labels),
       h("p.muted", `Preset: ${preset}. `, withCode(reason)),
       confusionMatrix(evaluation),
     );
     const tiles = await this.#mistakes(evaluation.mistakes.slice(0, MAX_MISTAKES));
     if (tiles.length && !signal.aborted) this.element.append(h("h3", "Worst mistakes"), h("ul.tiles", tiles));
+    const unboxed = await api.models.lookAlikes(`${this.model}@${version}`).catch(nullOn(404, 409));
+    const photos = await this.#lookAlikes(unboxed ?? []);
+    if (!photos.length || signal.aborted) return;
+    const heading = unboxed[0].learned
+      ? "What it taught itself"
+      : "Look-alikes that it learned as background";
+    this.element.append(h("h3", heading), h("ul.tiles", photos));
+  }
+
+  async #lookAlikes(unboxed) {
+    const tiles = [...Map.groupBy(unboxed, ({ example }) => example)]
+      .slice(0, MAX_MISTAKES)
+      .map(async ([id, boxes]) => {
+        const example = await api.examples.get(this.model, id).catch(nullOn(404));
+        if (!example) return null;
+        const caption = h("small", count(boxes.length, "look-alike"));
+        return tile(
+          `Review ${example.name}`,
+          thumbnail(api.stored(example), boxes),
+          () => this.onEdit(example),
+          caption,
+        );
+      });
+    return (await Promise.all(tiles)).filter(Boolean);
   }
 
   /** A mistake opens its example, since the label is often what is wrong. Deleted examples are left out. */
@@ -71,6 +102,12 @@ function range(scores, key, prefix = "") {
   const [low, high] = interval;
   const title = "The 95% confidence interval";
   return h("small.range", { title }, `${prefix}${Math.round(100 * low)}–${percent(high)}`);
+}
+
+function countLine({ count_error: error, count_bias: bias }) {
+  if (error === null) return null;
+  const leaning = `${percent(Math.abs(bias))} too ${bias < 0 ? "few" : "many"}`;
+  return h("p.muted", `Counts are off by ${percent(error)}. In all, it counts ${leaning}.`);
 }
 
 function describe({ kind, actual, predicted }) {

@@ -23,6 +23,7 @@ export async function correct(model, file, picture, detections, wrong) {
     title: file.name,
     hint: `${task} Whatever has no box is taught as background.`,
     picture,
+    file: () => file,
     annotation: { boxes: detections },
     labels: model.labels,
     selected: wrong,

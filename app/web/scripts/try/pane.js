@@ -4,7 +4,7 @@ import * as api from "../api.js";
 import { latestOnly } from "../http.js";
 import { button, field, select } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
-import { failure, withCode } from "../ui/notices.js";
+import { failure, notice, withCode } from "../ui/notices.js";
 import { labelChip, place, stage, thinTags } from "../ui/pictures.js";
 import { count, duration, percent } from "../ui/words.js";
 import { correct } from "./correction.js";
@@ -111,9 +111,9 @@ export class Pane {
     fill(
       this.#findings,
       summary(found, result),
+      result.warnings.map((warning) => notice("hint", withCode(warning))),
       found.length ? h("ul.found", rows) : nothingFound(this.model),
-      found.length > MAX_LISTED &&
-        h("p.muted", `And ${found.length - MAX_LISTED} more, all on the picture.`),
+      found.length > MAX_LISTED && h("p.muted", `And ${found.length - MAX_LISTED} more, all on the picture.`),
       h(
         "div.actions",
         button("Missed one", () => teach(), { symbol: "box" }),
