@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Self
 
+import cv2
 import numpy as np
 
 from foveate.core import boxes, parallel, second_look
@@ -37,10 +38,13 @@ MAX_LOG_RATIO = 1.1  # of a proposal's size to that of the nearest mark
 HTM_FRACTION = 0.2  # of a similarity; the rest is DINOv2's
 PRIOR_SIMILARITY, MIN_SIMILARITY = 0.55, 0.1  # of two marks: it counts as one more pair; and a floor
 LIKE, LIKE_WIDTH = 0.62, 0.1  # of the marks' own similarity: where a proposal is in doubt, and how sharply
+ALIKE, STRICTNESS = 0.5, 0.8  # marks that are more similar than this are one product, so `LIKE` rises
 # The logit of being one whole object. Smaller ones are forgiven more, since frames and neighbours cut them.
 OFFSET, SALIENCE_WEIGHT, MARKS_WEIGHT, SIMILARITY_WEIGHT = 2.8, 2, 1, 2
 SMALLER_WEIGHT, LARGER_WEIGHT, SHAPE_WEIGHT = 2.5, 5, 1
-SAME_OBJECT = Nms(iou=0.4, inside=0.7)
+HALF_VIVID = 10  # the chroma, in CIELAB, at which a hue counts half
+ONE_HUE, HUE_TOLERANCE = 0.75, 0.6  # the length of the marks' mean hue above which it counts; and how far
+SAME_OBJECT = Nms(iou=0.3, inside=0.6)
 _STEPS = np.linspace(-0.3, 0.3, 4, dtype=np.float32)
 POOLED = np.stack(np.meshgrid(_STEPS, _STEPS), -1).reshape(-1, 2)
 MAX_SAMPLED = 2000  # cells, for the image's own mean and spread
@@ -107,6 +111,8 @@ class Survey:
 
         is_of = [marked.label_ids == label for label in range(len(names))]
         confidence = np.array([_confidence(proposed, others, marks[each], own[each]) for each in is_of])
+        hues = self._hues(proposed.xyxy)
+        confidence *= [_hue_match(hues, self._hues(marks[each]).mean(0)) for each in is_of]
         nearness = np.array([others @ _unit(own[each].mean(0)) for each in is_of])
         label_ids = np.where(confidence >= confidence.max(0) / 2, nearness, -np.inf).argmax(0)
         best = np.minimum(confidence.max(0), MAX_CONFIDENCE).round(DIGITS)
@@ -125,6 +131,22 @@ class Survey:
             beliefs * HTM_FRACTION**0.5,
         )
         return self.picture.at_full_size(refined), np.hstack(parts)
+
+    def _hues(self, xyxy: Boxes) -> Floats:
+        """Each box's hue, as a vector in CIELAB's a*b* plane whose length goes from 0, if grey, to 1."""
+        if not len(xyxy):
+            return np.zeros((0, 2), np.float32)
+        corners = xyxy / np.tile(self.picture.zoom, 2)
+        points = boxes.centres(corners)[:, None] + POOLED * boxes.extents(corners)[:, None]
+        x, y = points.astype(int).clip(0, np.subtract(self.picture.rgb.shape[1::-1], 1)).T
+        chroma = cv2.cvtColor(self.picture.rgb[y, x], cv2.COLOR_RGB2LAB)[..., 1:].mean(0) - 128
+        return np.asarray(chroma / (np.linalg.norm(chroma, axis=1, keepdims=True) + HALF_VIVID), np.float32)
+
+
+def _hue_match(hues: Floats, of_marks: Floats) -> Floats:
+    """Hue counts only if all marks share a vivid one: grey and white cars stand for red ones too."""
+    distances = np.linalg.norm(hues - of_marks, axis=1) * (np.linalg.norm(of_marks) > ONE_HUE)
+    return np.asarray(1 / (1 + (distances / HUE_TOLERANCE) ** 4), np.float32)
 
 
 def _pooled(tokens: Tokens, xyxy: Boxes) -> Floats:
@@ -160,7 +182,8 @@ def _confidence(proposed: Detections, features: Floats, marks: Boxes, own: Float
         - np.where(larger > 0, LARGER_WEIGHT, SMALLER_WEIGHT) * larger**2 / tolerance
         - SHAPE_WEIGHT * np.abs(_elongations(proposed.xyxy) - np.median(_elongations(marks)))
     )
-    doubt = np.logaddexp(-is_object, (LIKE - likeness) / LIKE_WIDTH)
+    like = LIKE + STRICTNESS * max(among_marks - ALIKE, 0)
+    doubt = np.logaddexp(-is_object, (like - likeness) / LIKE_WIDTH)
     return np.asarray(np.exp(-np.logaddexp(0, doubt)), np.float32)
 
 

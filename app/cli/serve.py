@@ -35,7 +35,7 @@ def serve(
 
 
 def worker(supervised: Annotated[bool, typer.Option(hidden=True)] = False) -> None:
-    """Run jobs for servers that fraction this database."""
+    """Run jobs for servers that share this database."""
     settings = _settings()
     if hasattr(os, "nice"):  # before any thread starts, so that all inherit it
         os.nice(settings.worker_niceness)
