@@ -136,7 +136,7 @@ class Survey:
         """Each box's hue, as a vector in CIELAB's a*b* plane whose length goes from 0, if grey, to 1."""
         if not len(xyxy):
             return np.zeros((0, 2), np.float32)
-        corners = xyxy / np.tile(self.picture.zoom, 2)
+        corners = boxes.as_boxes(xyxy / np.tile(self.picture.zoom, 2))
         points = boxes.centres(corners)[:, None] + POOLED * boxes.extents(corners)[:, None]
         x, y = points.astype(int).clip(0, np.subtract(self.picture.rgb.shape[1::-1], 1)).T
         chroma = cv2.cvtColor(self.picture.rgb[y, x], cv2.COLOR_RGB2LAB)[..., 1:].mean(0) - 128
