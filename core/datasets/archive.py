@@ -3,11 +3,12 @@
 import io
 import os
 import stat
+import struct
 import unicodedata
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -22,6 +23,12 @@ ENTRY_MARK, LONG_ENTRY_BYTES = b"PK\1\2", 1024
 # Not bzip2 or LZMA, which zipfile inflates without a bound.
 METHODS = {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}
 ZIP_AGAIN = "Zip the folder again, for example with `python -m zipfile -c dataset.zip FOLDER`."
+LEGACY_NAMES = (
+    "Some names are not UTF-8, but in a legacy code page that cannot be told from their bytes. "
+    "Unzip the files where their names look right, and zip them with UTF-8 names: "
+    "`python -m zipfile -c dataset.zip FOLDER`."
+)
+UNICODE_PATH = 0x7075  # the extra field in which Info-ZIP, WinRAR and 7-Zip keep a name in UTF-8
 ZIP_ERRORS = (
     zipfile.BadZipFile,
     zlib.error,
@@ -58,11 +65,13 @@ class Archive:
     """`names` are sorted, with forward slashes and composed accents, and without hidden or system files.
 
     `skipped` lists entries that have no name of their own: links, and repeats of a name.
+    `garbled` holds the names of files and folders that are not UTF-8.
     """
 
     def __init__(self, path: Path, limits: Limits = Limits()) -> None:
         self.limits = limits
         self.skipped: list[Skipped] = []
+        self.garbled: set[str] = set()
         self._entries: dict[str, zipfile.ZipInfo | Path] = {}
         with ExitStack() as opened:
             self._zip = None if path.is_dir() else opened.enter_context(_open_zip(path, limits))
@@ -106,9 +115,11 @@ class Archive:
             raise InvalidInput(f"The file is damaged inside the zip. {ZIP_AGAIN}") from error
 
     def _add(self, raw_name: str, entry: zipfile.ZipInfo | Path) -> None:
-        parts = path_parts(raw_name)
+        raw_parts = path_parts(raw_name)
+        parts = list(map(_readable, raw_parts))
         if not parts or any(map(is_junk, parts)):
             return
+        self.garbled.update(part for part, raw in zip(parts, raw_parts, strict=True) if part != raw)
         name = "/".join(parts)
         if isinstance(entry, zipfile.ZipInfo) and stat.S_ISLNK(entry.external_attr >> 16):
             self.skipped.append(Skipped(name, "It is a link. Zip the file that it points to."))
@@ -177,12 +188,28 @@ def _zip_entries(archive: zipfile.ZipFile, limits: Limits) -> Iterator[tuple[str
             raise UnsupportedFormat(
                 f"The zip is compressed with Deflate64 or another rare method. {ZIP_AGAIN}"
             )
-        name = entry.filename
-        if not entry.flag_bits & UTF8_FLAG:
-            with suppress(UnicodeError):  # macOS writes UTF-8 without saying so
-                name = name.encode("cp437").decode()
-        if not name.endswith(("/", "\\")):
+        if not (name := _zip_name(entry)).endswith(("/", "\\")):
             yield name, entry
+
+
+def _zip_name(entry: zipfile.ZipInfo) -> str:
+    """Bytes that are not UTF-8 become lone surrogates, as in `os.fsdecode`."""
+    if entry.flag_bits & UTF8_FLAG or entry.filename != entry.orig_filename.replace(os.sep, "/"):
+        return entry.filename
+    raw, extra = entry.filename.encode("cp437"), entry.extra  # macOS writes UTF-8 without saying so
+    while len(extra) >= 4:
+        kind, length = struct.unpack_from("<HH", extra)
+        if kind == UNICODE_PATH and extra[5:9] == zlib.crc32(raw).to_bytes(4, "little"):
+            raw = extra[9 : 4 + length]
+        extra = extra[4 + length :]
+    return raw.decode(errors="surrogateescape")
+
+
+def _readable(part: str) -> str:
+    """A name that is not UTF-8 as code page 437, which keeps any two such names apart."""
+    if not any("\udc80" <= letter <= "\udcff" for letter in ("" if part.isascii() else part)):
+        return part
+    return part.encode(errors="surrogateescape").decode("cp437")
 
 
 def _folder_entries(root: Path) -> Iterator[tuple[str, Path]]:
@@ -195,4 +222,4 @@ def _folder_entries(root: Path) -> Iterator[tuple[str, Path]]:
         subfolders[:] = [] if circular else sorted(name for name in subfolders if not name.startswith("."))
         for file in () if circular else sorted(files):
             name = f"{top.lstrip('.')}/{(here / file).relative_to(root).as_posix()}"
-            yield os.fsencode(name).decode(errors="replace"), here / file
+            yield os.fsencode(name).decode(errors="surrogateescape"), here / file

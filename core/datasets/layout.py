@@ -4,20 +4,22 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import chain
-from posixpath import dirname, splitext
+from posixpath import basename, dirname, splitext
+from urllib.parse import unquote
 
 from foveate.core.datasets.archive import path_parts
 from foveate.core.errors import InvalidInput
 from foveate.core.examples import BACKGROUND, UNLABELLED, Split
 from foveate.core.imaging import images
 
-SPLIT_FOLDER = re.compile(
-    r"(train(?:ing)?|val(?:id(?:ation)?)?|test(?:ing)?)[-_ ]?(?:\d{4}|set)?", re.IGNORECASE
+SPLIT_FOLDER = re.compile(  # CVAT writes `obj_train_data`
+    r"(?:obj_)?(train(?:ing)?|val(?:id(?:ation)?)?|test(?:ing)?)[-_ ]?(?:\d{4}|set|data)?", re.IGNORECASE
 )
-SPLITS: dict[str, Split] = {"tra": "train", "val": "validation", "tes": "test"}  # by a folder's first letters
-TWINS = ("labels", "images"), ("Annotations", "JPEGImages")  # folders of labels, and of their images
+SPLITS: dict[str, Split] = {"tra": "train", "val": "validation", "tes": "test"}  # by a name's first letters
+# Folders of labels, and those of their images.
+TWINS = (("labels", "images"), ("Annotations", "JPEGImages"), ("label_2", "image_2"))
 MAX_ENDING = 4  # folders
-UPLOAD_HASH = re.compile(r"^[0-9a-f]{8}-")  # Label Studio puts one before the name of each upload
+UPLOAD_HASH = re.compile(r"^[0-9a-f]{8}(-|__)")  # Label Studio puts it before a file's name
 
 
 class Layout:
@@ -36,13 +38,13 @@ class Layout:
                 self._named[key].append(name)
             for depth, folder in enumerate([] if is_set_apart(name) else folders):
                 self._subfolders["/".join(folders[:depth])].add(folder)
-        self._split_parents = {p for p, inside in self._subfolders.items() if all(map(_split_named, inside))}
+        self._split_parents = {p for p, inside in self._subfolders.items() if all(map(split_named, inside))}
 
     def split(self, name: str) -> Split | None:
         """`train/` is a split beside `valid/`, but a class beside `car/`."""
         folders = name.split("/")[:-1]
         for depth in reversed(range(len(folders))):
-            if "/".join(folders[:depth]) in self._split_parents and (split := _split_named(folders[depth])):
+            if "/".join(folders[:depth]) in self._split_parents and (split := split_named(folders[depth])):
                 return split
         return None
 
@@ -80,11 +82,12 @@ class Layout:
         )
         candidates = next(filter(None, looked_up), [])
         # `labels/val/1.txt` never means `images/train/1.jpg`, even if its own image is missing.
-        split = _split_named(folder.rpartition("/")[2]) or self.split(source)
+        split = split_named(folder.rpartition("/")[2]) or self.split(source)
         fits = sorted(
             (_fit(name, [*folders, file], source), name)
             for name in candidates
-            if folders or not split or self.split(name) in (split, None)
+            if (folders or not split or self.split(name) in (split, None))
+            and len({_hash(file), _hash(basename(name))} - {""}) < 2  # eight digits may be a date
         )
         if len(fits) > 1 and fits[-1][0] == fits[-2][0]:
             raise InvalidInput(
@@ -107,10 +110,9 @@ def is_set_apart(name: str) -> bool:
     return is_background(name) or is_unlabelled(name)
 
 
-def _split_named(folder: str) -> Split | None:
-    if not SPLIT_FOLDER.fullmatch(folder):
-        return None
-    return SPLITS[folder[:3].lower()]
+def split_named(folder: str) -> Split | None:
+    match = SPLIT_FOLDER.fullmatch(folder)
+    return SPLITS.get(match[1][:3].lower()) if match else None
 
 
 def _stem(file: str) -> str:
@@ -124,9 +126,13 @@ def _endings(folders: list[str], file: str) -> list[tuple[str, ...]]:
 
 
 def _spellings(file: str) -> list[str]:
-    """From the strictest to the loosest: uploading adds a hash, and drops spaces and brackets."""
-    stem = _stem(file)
-    return [stem, "/" + re.sub(r"[^\w.-]", "", UPLOAD_HASH.sub("", stem).replace(" ", "_"))]
+    """From the strictest to the loosest. Uploading adds a hash, escapes letters, and drops punctuation."""
+    unescaped = _stem("".join(path_parts(unquote(UPLOAD_HASH.sub("", file)))[-1:]))
+    return [_stem(file), f"/{unescaped}", "//" + re.sub(r"[^\w.-]", "", unescaped.replace(" ", "_"))]
+
+
+def _hash(file: str) -> str:
+    return file[:8] if UPLOAD_HASH.match(file) else ""
 
 
 def _fit(name: str, wanted: list[str], source: str) -> tuple[int, ...]:

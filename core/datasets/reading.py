@@ -1,6 +1,5 @@
 """From an archive to examples. Label formats are told by their content, not by their names."""
 
-import csv
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -12,21 +11,17 @@ import numpy as np
 from defusedxml import ElementTree
 
 from foveate.core import examples, parallel
-from foveate.core.datasets import repair
-from foveate.core.datasets.archive import Archive, Skipped
-from foveate.core.datasets.formats import (
-    FORMATS,
-    SUFFIXES,
-    table,
-    titles,
-)
+from foveate.core.datasets import repair, split_lists, unread
+from foveate.core.datasets.archive import LEGACY_NAMES, Archive, Skipped
+from foveate.core.datasets.formats import FORMATS, SUFFIXES, table, titles
 from foveate.core.datasets.layout import is_background, is_set_apart, is_unlabelled
 from foveate.core.datasets.records import Reading, Record
+from foveate.core.datasets.sheets import Sheet
 from foveate.core.errors import InvalidInput
-from foveate.core.examples import Example
+from foveate.core.examples import Example, Split
 from foveate.core.progress import Progress, silent
 
-SYNTAX_ERRORS = (ValueError, LookupError, RecursionError, ElementTree.ParseError, csv.Error)
+SYNTAX_ERRORS = (ValueError, LookupError, RecursionError, ElementTree.ParseError)
 NOT_PICTURES = ".txt", ".md", ".yaml", ".yml", ".names", ".labels", ".data", ".cache", *SUFFIXES
 
 Made = tuple[Example, list[Skipped]]
@@ -63,27 +58,24 @@ def read_dataset(archive: Archive, progress: Progress = silent) -> Dataset:
     """Every usable example. The examples read their files from `archive`, so keep it open."""
     reading = Reading(archive)
     with np.errstate(all="ignore"):
-        found, unread = _label_records(reading, progress)
+        found, unknown = _label_records(reading, progress)
     # An export in two formats counts as the one that covers more images.
     formats = sorted(found, key=lambda name: -len(found[name]))
-    makers: dict[str, Callable[[], Made]] = {}
-    if formats:
-        for record in _one_for_each_image(reading, [found[name] for name in formats]):
-            makers[record.image] = partial(repair.example_of, record, archive)
-    else:
-        classes = reading.layout.classes()
-        if unread and len(set(classes.values())) < 2:  # not one class, but photos whose labels are unknown
-            raise InvalidInput(f"{unread[0].file}: {unread[0].reason}")
+    records = _one_for_each_image(reading, [found[name] for name in formats])
+    makers: dict[str, Callable[[], Made]] = {r.image: partial(repair.example_of, r, archive) for r in records}
+    if not formats:
+        classes = _classes(reading, unknown)
         makers = {name: partial(_single, archive, name, label) for name, label in classes.items()}
     without_file = {name for name in archive.images if name not in makers and not is_background(name)}
-    for name in archive.images:
-        if name not in makers and (is_set_apart(name) or formats == ["yolo"]):
+    why_not = _why_no_negatives(reading, formats)
+    for name in (name for name in archive.images if name not in makers):
+        if is_set_apart(name) or not why_not:
             makers[name] = partial(repair.example_of, Record(name, name), archive)
-        elif name not in makers:
-            reading.skip(name, "No label file names it." if formats else "It is in no class's folder.")
+        else:
+            reading.skip(name, why_not)
     for name in sorted(set(archive.names) - {*archive.images, *archive.ending(*NOT_PICTURES)}):
         reading.skip(name, "It is neither an image nor a label file.")
-    made = list(_make(reading, makers, progress))
+    made = list(_make(reading, makers, split_lists.read(reading, records), progress))
     usable = _without_repeats(reading, made if formats else examples.of_one_kind(made))
     if not usable:
         first = "".join(f" {each.file}: {each.reason}" for each in reading.skipped[:1])
@@ -95,9 +87,14 @@ def read_dataset(archive: Archive, progress: Progress = silent) -> Dataset:
 
 
 def _label_records(reading: Reading, progress: Progress) -> tuple[dict[str, list[Record]], list[Skipped]]:
-    """The records of each format, and the files that gave none."""
+    """The records of each format, and the files that are of no known format."""
     found: dict[str, list[Record]] = defaultdict(list)
-    unread, broken = [], []
+    unknown, broken = [], []
+
+    def add(format: str, records: list[Record]) -> None:
+        found[format] += records
+        reading.used.update(record.source for record in records)
+
     for file in reading.archive.ending(*SUFFIXES):
         progress(0, "reading labels")
         suffix = file.lower().rpartition(".")[2]
@@ -108,20 +105,20 @@ def _label_records(reading: Reading, progress: Progress) -> tuple[dict[str, list
             continue
         candidates = tuple(each for each in FORMATS if suffix in each.suffixes)
         if known := next((each for each in candidates if each.reader.recognises(document)), None):
-            found[known.name] += known.reader.read(reading, file, document)
-        elif candidates[0].reader is table:
-            unread.append(Skipped(file, table.NO_HEADER))
+            add(known.name, known.reader.read(reading, file, document))
+        elif isinstance(document, Sheet):
+            unknown.append(Skipped(file, table.NO_HEADER))
         else:
-            unread.append(Skipped(file, f"It does not hold {titles(candidates)} labels."))
+            unknown.append(Skipped(file, f"It does not hold {titles(candidates)} labels."))
     for each in FORMATS:
         if not each.suffixes and (records := each.reader.read(reading)):
-            found[each.name] = records
+            add(each.name, records)
     # Without this, photos whose labels are broken would pass for classes named after their folders.
-    if not any(found.values()) and (broken or found):
-        first = (broken or reading.skipped or [Skipped(file, "It labels no image.")])[0]
-        raise InvalidInput(f"No labels could be used. {first.file}: {first.reason}")
-    reading.skipped += broken + unread
-    return {name: records for name, records in found.items() if records}, unread
+    if not reading.used and (broken or found):
+        faults = broken or [*reading.orphans.values()] or reading.skipped
+        raise _unusable(faults[0] if faults else Skipped(file, "It labels no image."))
+    reading.skipped += broken + unknown
+    return {name: records for name, records in found.items() if records}, unknown
 
 
 def _parse(reading: Reading, file: str, suffix: str) -> Any:
@@ -129,7 +126,38 @@ def _parse(reading: Reading, file: str, suffix: str) -> Any:
         return json.loads(reading.archive.read(file))
     if suffix == "xml":
         return ElementTree.fromstring(reading.archive.read(file).strip(b"\r\n \t"))
-    return table.parse(reading.lines(file))
+    return Sheet(file, reading.lines(file))
+
+
+def _classes(reading: Reading, unknown: list[Skipped]) -> dict[str, str]:
+    """The class of each image, unless the folders only seem to be classes because no labels were read."""
+    classes = reading.layout.classes()
+    if file := next(unread.label_files(reading), None):
+        said = reading.orphans.get(file) or next((each for each in unknown if each.file == file), None)
+        raise _unusable(said or Skipped(file, "It seems to hold labels, in a format that is not read."))
+    if unknown and len(set(classes.values())) < 2:
+        raise _unusable(unknown[0])
+    for mask in unread.masks(classes):
+        raise _unusable(Skipped(mask, "It seems to be a mask, and labels that are images are not read."))
+    for label in sorted(reading.archive.garbled.intersection(classes.values())):
+        raise InvalidInput(f"The class folder {label[:60]!r} has a garbled name. {LEGACY_NAMES}")
+    return classes
+
+
+def _unusable(fault: Skipped) -> InvalidInput:
+    return InvalidInput(
+        f"No labels could be used. {fault.file}: {fault.reason} Foveate reads {titles()}. "
+        "If the folders are the classes, leave out the label files."
+    )
+
+
+def _why_no_negatives(reading: Reading, formats: list[str]) -> str | None:
+    """Why an image without a record is skipped. YOLO makes it a negative, unless its file may be astray."""
+    if formats != ["yolo"]:
+        return "No label file names it." if formats else "It is in no class's folder."
+    if stray := next(unread.label_files(reading), None):
+        return f"It has no label file, but is not taken for background, because {stray} may be meant for it."
+    return None
 
 
 def _one_for_each_image(reading: Reading, formats: list[list[Record]]) -> list[Record]:
@@ -151,7 +179,9 @@ def _single(archive: Archive, name: str, label: str) -> Made:
     return replace(example, read=partial(archive.read, name)), []
 
 
-def _make(reading: Reading, makers: dict[str, Callable[[], Made]], progress: Progress) -> Iterator[Example]:
+def _make(
+    reading: Reading, makers: dict[str, Callable[[], Made]], splits: dict[str, Split], progress: Progress
+) -> Iterator[Example]:
     def attempt(name: str) -> tuple[Example | None, list[Skipped]]:
         try:
             with np.errstate(all="ignore"):  # a NaN or infinity is found, and listed, afterwards
@@ -165,7 +195,8 @@ def _make(reading: Reading, makers: dict[str, Callable[[], Made]], progress: Pro
         reading.skipped += skipped
         if example:
             is_partial = example.partial or (is_unlabelled(name) and not example.labels)
-            yield replace(example, split=example.split or reading.layout.split(name), partial=is_partial)
+            split = example.split or splits.get(name) or reading.layout.split(name)
+            yield replace(example, split=split, partial=is_partial)
 
 
 def _without_repeats(reading: Reading, made: list[Example]) -> list[Example]:

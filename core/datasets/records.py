@@ -3,20 +3,23 @@
 import json
 import re
 import unicodedata
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from posixpath import basename, splitext
 from typing import Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from foveate.core.datasets.archive import Archive, Skipped
+from foveate.core.datasets.archive import LEGACY_NAMES, Archive, Skipped
+from foveate.core.datasets.geometry import pairs, turned_box
 from foveate.core.datasets.layout import Layout
 from foveate.core.errors import InvalidInput, as_sentence
 from foveate.core.examples import Kind, Outline, Split
 
 DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
+MAX_NORMALISED = 2  # tools let a box stick out a little; past this, the numbers are pixels
 
 
 class Entry(BaseModel):
@@ -39,12 +42,24 @@ class Shape:
     crowd: bool = False
 
     @classmethod
-    def box(cls, label: str, corners: ArrayLike, place: str) -> Self:
-        return cls(label, pairs(corners), place)
+    def box(cls, label: str, xyxy: ArrayLike, place: str, degrees: float = 0, crowd: bool = False) -> Self:
+        """A box, which is kept as a polygon if it is turned about its centre."""
+        if degrees % 360:
+            return replace(cls.polygon(label, turned_box(xyxy, degrees), place), crowd=crowd)
+        return cls(label, pairs(xyxy), place, crowd=crowd)
+
+    @classmethod
+    def centred(cls, label: str, xywh: ArrayLike, place: str, degrees: float = 0) -> Self:
+        centre, extent = pairs(xywh)
+        return cls.box(label, [centre - extent / 2, centre + extent / 2], place, degrees)
 
     @classmethod
     def polygon(cls, label: str, corners: ArrayLike, place: str) -> Self:
-        return cls(label, pairs(corners), place, (pairs(corners),))
+        return cls.outlined(label, (pairs(corners),), place)
+
+    @classmethod
+    def outlined(cls, label: str, outline: Outline, place: str) -> Self:
+        return cls(label, np.concatenate([pairs([]), *outline]), place, outline)
 
 
 @dataclass(eq=False)
@@ -69,12 +84,20 @@ class Record:
 
 
 class Reading:
-    """One pass over an archive."""
+    """One pass over an archive.
+
+    `used` holds the label files that gave a record, and `orphans` those that name a missing image.
+    `split_lists` has the names of the lists of images that a data set's description gives a split.
+    """
 
     def __init__(self, archive: Archive) -> None:
         self.archive = archive
         self.layout = Layout(archive.images)
         self.skipped = list(archive.skipped)
+        self.used: set[str] = set()
+        self.orphans: dict[str, Skipped] = {}
+        self.split_lists: dict[str, Split] = {}
+        self._rows: dict[str, dict[int, str]] = {}
 
     def skip(self, file: str, reason: str) -> None:
         self.skipped.append(Skipped(file, reason))
@@ -89,8 +112,14 @@ class Reading:
         for reference in references:
             if image := self.layout.find(reference, source):
                 return image
-        self.skip(source, f"Its image {references[0][-120:]!r} is missing.")
+        hint = f" {LEGACY_NAMES}" if self.archive.garbled and not references[0].isascii() else ""
+        self.skip(source, f"Its image {references[0][-120:]!r} is missing.{hint}")
+        self.orphans.setdefault(source, self.skipped[-1])
         return None
+
+    def image_beside(self, source: str, required: bool) -> str | None:
+        """The image that a text file is named after. Unless it is `required`, the file may be a README."""
+        return self.image(source, stem(source)) if required else self.layout.find(stem(source), source)
 
     def entry(self, kind: type[E], raw: object, source: str, place: str) -> E | None:
         try:
@@ -103,6 +132,42 @@ class Reading:
         """A text file. Bytes that are not Unicode become U+FFFD, for `require_unicode` to find."""
         data = self.archive.read(name)
         return re.split(r"\r\n?|\n", data.decode(json.detect_encoding(data), "replace"))
+
+    def rows(self, name: str) -> dict[int, str]:
+        """The lines of a text file that are neither blank nor comments, by their numbers."""
+        if name not in self._rows:
+            try:
+                lines = list(map(str.strip, self.lines(name)))
+            except InvalidInput as error:
+                lines = [str(error)]  # not empty, so its image does not pass for a negative
+            self._rows[name] = {n: line for n, line in enumerate(lines, 1) if line and line[0] != "#"}
+        return self._rows[name]
+
+
+def in_own_units(records: list[Record]) -> list[Record]:
+    """The records of a file in a format of pixels, which some tools fill with fractions of the image."""
+    points = np.concatenate([pairs([]), *(shape.points for record in records for shape in record.shapes)])
+    relative = not (np.abs(points) > MAX_NORMALISED).any()
+    return [replace(record, relative=relative) for record in records]
+
+
+def joined(pieces: Iterable[tuple[Shape, str | None]]) -> list[Shape]:
+    """Shapes of one label and one group are the pieces of one partly hidden object."""
+    objects: dict[object, list[Shape]] = {}
+    for n, (shape, group) in enumerate(pieces):
+        objects.setdefault(n if group is None else (shape.label, group), []).append(shape)
+    return [
+        replace(
+            own[0],
+            points=np.concatenate([each.points for each in own]),
+            outline=tuple(polygon for each in own for polygon in each.outline),
+        )
+        for own in objects.values()
+    ]
+
+
+def stem(file: str) -> str:
+    return splitext(basename(file))[0]
 
 
 def require_unicode(text: str, file: str, line: int) -> str:
@@ -119,7 +184,3 @@ def number(text: str | None) -> float:
         return float(text.replace(",", ".") if DECIMAL_COMMA.fullmatch(text) else text)
     except ValueError:
         return float("nan")
-
-
-def pairs(values: ArrayLike) -> np.ndarray:
-    return np.asarray(values, np.float64).reshape(-1, 2)

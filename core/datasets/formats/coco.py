@@ -1,12 +1,14 @@
-"""COCO JSON, with boxes, polygons and crowds, and with what Foveate's own export adds to it."""
+"""COCO JSON, with boxes, polygons, masks and crowds, and with what Foveate's own export adds to it."""
 
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from foveate.core.datasets.records import Entry, Reading, Record, Shape, pairs
+from foveate.core.datasets.geometry import pairs, traced_runs
+from foveate.core.datasets.records import Entry, Reading, Record, Shape, in_own_units
 from foveate.core.errors import InvalidInput
-from foveate.core.examples import Kind, Split
+from foveate.core.examples import Kind, Outline, Split
+
+MAX_RUN_BITS = 60
 
 
 class Extension(Entry):
@@ -37,6 +39,13 @@ class Annotation(Entry):
     bbox: list[float] | None = None
     segmentation: list[list[float]] | list[float] | dict[str, Any] | None = None
     iscrowd: bool | None = None
+    attributes: Any = None
+
+    @property
+    def cvat(self) -> dict[str, Any]:
+        """The attributes, if they are those that CVAT gives every shape."""
+        is_cvat = isinstance(self.attributes, dict) and self.attributes.keys() & {"occluded", "rotation"}
+        return self.attributes if is_cvat else {}
 
 
 def recognises(document: Any) -> bool:
@@ -57,6 +66,8 @@ def read(reading: Reading, file: str, document: dict[str, list[Any]]) -> list[Re
             record = _record(reading, file, image)
             if (earlier := records.setdefault(image.id, record)) and record and earlier.image != record.image:
                 raise _repeated(file, "image", image.id)
+    listed = [raw for raw in document["annotations"] if isinstance(raw, dict)]
+    individual = {str(raw.get("category_id")) for raw in listed if not raw.get("iscrowd")}
     for n, raw in enumerate(document["annotations"], 1):
         place = f"annotation {n}"
         annotation = reading.entry(Annotation, raw, file, place)
@@ -71,8 +82,9 @@ def read(reading: Reading, file: str, document: dict[str, list[Any]]) -> list[Re
             if (label := names.get(annotation.category_id)) is None:
                 reading.lose(record, place, f"no category has the id {annotation.category_id[:40]}.")
             else:
-                record.shapes.append(_shape(annotation, label, place))
-    return [record for record in records.values() if record]
+                record.shapes.append(_shape(annotation, label, place, annotation.category_id in individual))
+    found = [record for record in records.values() if record]
+    return found if any(record.name for record in found) else in_own_units(found)
 
 
 def _record(reading: Reading, file: str, image: Image) -> Record | None:
@@ -84,18 +96,45 @@ def _record(reading: Reading, file: str, image: Image) -> Record | None:
     return record
 
 
-def _shape(annotation: Annotation, label: str, place: str) -> Shape:
-    """A mask that is run-length encoded gives only its box."""
-    parts: list[Any] = annotation.segmentation if isinstance(annotation.segmentation, list) else []
-    if parts and not isinstance(parts[0], list):
-        parts = [parts]
-    outline = tuple(pairs(part) for part in parts if len(part) >= 6 and len(part) % 2 == 0)
-    if annotation.bbox and len(annotation.bbox) == 4 and any(annotation.bbox):
-        x, y, width, height = annotation.bbox
-        points = pairs([x, y, x + width, y + height])
-    else:
-        points = np.concatenate([pairs([]), *outline])
-    return Shape(label, points, place, outline, bool(annotation.iscrowd))
+def _shape(annotation: Annotation, label: str, place: str, has_individuals: bool) -> Shape:
+    """CVAT and others set `iscrowd` on every mask. A true crowd is the rest of many individuals."""
+    mask, degrees = annotation.segmentation, annotation.cvat.get("rotation")
+    is_mere_mask = isinstance(mask, dict) and (bool(annotation.cvat) or not has_individuals)
+    crowd = bool(annotation.iscrowd) and not is_mere_mask
+    box = annotation.bbox if annotation.bbox and len(annotation.bbox) == 4 and any(annotation.bbox) else None
+    outline = () if crowd and box else _outline(mask)
+    if not box:
+        return replace(Shape.outlined(label, outline, place), crowd=crowd)
+    x, y, width, height = box
+    # CVAT gives a turned box as it was before, but a turned ellipse's mask as it lies.
+    turn = degrees if isinstance(degrees, int | float) and abs(degrees) < 1e6 and not mask else 0
+    shape = Shape.box(label, [x, y, x + width, y + height], place, turn, crowd)
+    return replace(shape, outline=outline or shape.outline)
+
+
+def _outline(mask: Any) -> Outline:
+    if not isinstance(mask, dict):
+        parts = [mask] if mask and not isinstance(mask[0], list) else mask or []
+        return tuple(pairs(part) for part in parts if len(part) >= 6 and len(part) % 2 == 0)
+    try:
+        runs, (height, width) = mask["counts"], map(int, mask["size"])
+        runs = _unpacked(runs) if isinstance(runs, str) else list(map(float, runs))
+        return tuple(piece[:, ::-1] for piece in traced_runs(runs, height, width))  # down the columns
+    except (LookupError, TypeError, ValueError, OverflowError):
+        return ()
+
+
+def _unpacked(text: str) -> list[int]:
+    """COCO's compressed runs: signed groups of five bits, from the fourth on relative to the run two back."""
+    runs: list[int] = []
+    value = shift = 0
+    for letter in text:
+        bits = ord(letter) - 48
+        value, shift = value | (bits & 0x1F) << shift, shift + 5
+        if not bits & 0x20 or shift >= MAX_RUN_BITS:
+            runs.append(value - (1 << shift if bits & 0x10 else 0) + (runs[-2] if len(runs) > 2 else 0))
+            value = shift = 0
+    return runs
 
 
 def _repeated(file: str, what: str, identifier: str) -> InvalidInput:

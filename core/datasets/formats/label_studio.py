@@ -6,13 +6,15 @@ from urllib.parse import unquote
 import numpy as np
 from pydantic import AliasChoices, Field
 
-from foveate.core.datasets.records import Entry, Reading, Record, Shape, pairs
+from foveate.core.datasets.geometry import ellipse, pairs, turned
+from foveate.core.datasets.records import Entry, Reading, Record, Shape
 from foveate.core.imaging import images
 
 
 class Region(Entry):
     labels: list[str] = Field(
-        min_length=1, validation_alias=AliasChoices("rectanglelabels", "polygonlabels", "labels")
+        min_length=1,
+        validation_alias=AliasChoices("rectanglelabels", "polygonlabels", "ellipselabels", "labels"),
     )
     original_width: float | None = None
     original_height: float | None = None
@@ -21,6 +23,8 @@ class Region(Entry):
     y: float = np.nan
     width: float = np.nan
     height: float = np.nan
+    radiusX: float | None = None
+    radiusY: float = np.nan
     rotation: float = 0
 
 
@@ -36,6 +40,14 @@ class Annotation(Entry):
     result: list[Result]
     was_cancelled: bool = False
     ground_truth: bool = False
+    updated_at: str | None = None
+    created_at: str | None = None
+    id: float | None = None
+
+    @property
+    def authority(self) -> tuple[bool, str, float]:
+        """The ground truth counts, or else the latest. Times are ISO 8601 in UTC, which sorts as text."""
+        return self.ground_truth, self.updated_at or self.created_at or "", self.id or 0
 
 
 class Task(Entry):
@@ -49,14 +61,16 @@ def recognises(document: Any) -> bool:
 
 
 def read(reading: Reading, file: str, document: list[Any]) -> list[Record]:
-    records = []
+    answers: dict[str, list[tuple[int, Annotation]]] = {}  # JSON-MIN repeats a task for each annotation
     for n, raw in enumerate(document, 1):
         task = reading.entry(Task, _in_full(raw), file, f"task {n}")
-        done = [each for each in task.annotations if not each.was_cancelled] if task else []
-        if not task or not done or not (image := reading.image(file, *_references(task))):
-            continue
+        done = [(n, each) for each in task.annotations if not each.was_cancelled] if task else []
+        if task and done and (image := reading.image(file, *_references(task))):
+            answers.setdefault(image, []).extend(done)
+    records = []
+    for image, given in answers.items():
         record = Record(image, file, relative=True)
-        chosen = max(reversed(done), key=lambda each: each.ground_truth)  # or else the latest
+        n, chosen = max(reversed(given), key=lambda answer: answer[1].authority)
         for k, fields in enumerate(_regions(chosen), 1):
             place = f"region {k} of task {n}"
             if region := reading.entry(Region, fields, file, place):
@@ -77,7 +91,8 @@ def _in_full(task: Any) -> Any:
     results = [
         {"value": v} for each in task.values() if isinstance(each, list) for v in each if isinstance(v, dict)
     ]
-    return {"data": task, "annotations": [{"result": results}] if task.get("annotation_id") else []}
+    annotation = task | {"result": results, "id": task.get("annotation_id")}
+    return {"data": task, "annotations": [annotation] if annotation["id"] else []}
 
 
 def _references(task: Task) -> list[str]:
@@ -101,10 +116,12 @@ def _shape(region: Region, place: str) -> Shape:
     if region.points:
         return Shape.polygon(label, pairs(region.points) / 100, place)
     corner, extent = np.array([region.x, region.y]) / 100, np.array([region.width, region.height]) / 100
-    if not region.rotation:
+    if not region.rotation and region.radiusX is None:
         return Shape.box(label, [corner, corner + extent], place)
-    # It turns clockwise about its first corner, and in pixels, which percentages stretch.
+    # It turns clockwise about its first corner or its centre, and in pixels, which percentages stretch.
     sides = np.array([region.original_width or np.nan, region.original_height or np.nan])
-    cos, sin = np.cos(np.radians(region.rotation)), np.sin(np.radians(region.rotation))
-    turned = (pairs([0, 0, 1, 0, 1, 1, 0, 1]) * extent * sides) @ np.array([[cos, sin], [-sin, cos]])
-    return Shape.polygon(label, corner + turned / sides, place)
+    if region.radiusX is None:
+        offsets = turned(pairs([0, 0, 1, 0, 1, 1, 0, 1]) * extent * sides, region.rotation)
+    else:
+        offsets = ellipse(0, sides * [region.radiusX, region.radiusY] / 100, region.rotation)
+    return Shape.polygon(label, corner + offsets / sides, place)

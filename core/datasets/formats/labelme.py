@@ -4,16 +4,13 @@ import base64
 import json
 import math
 from functools import partial
-from posixpath import basename, splitext
 from typing import Any
 
-import numpy as np
-
 from foveate.core.datasets.archive import Archive, require_within
-from foveate.core.datasets.records import Entry, Reading, Record, Shape, pairs
+from foveate.core.datasets.geometry import ellipse, pairs
+from foveate.core.datasets.records import Entry, Reading, Record, Shape, joined, stem
 from foveate.core.errors import InvalidInput
 
-CIRCLE_CORNERS = 32
 IGNORED = "__ignore__"  # LabelMe's name for a region that is neither object nor background
 
 
@@ -38,16 +35,16 @@ def recognises(document: Any) -> bool:
 def read(reading: Reading, file: str, document: dict[str, Any]) -> list[Record]:
     if not (about := reading.entry(Document, document, file, "the file")):
         return []
-    stem = splitext(basename(file))[0]
     record = Record(file, file, size=(about.imageWidth or 0, about.imageHeight or 0))
-    references = [stem, about.imagePath or stem]  # the stem first: a renamed pair keeps its old `imagePath`
+    # The stem first: a renamed pair keeps its old `imagePath`.
+    references = [stem(file), about.imagePath or stem(file)]
     if about.imageData and not any(reading.layout.find(reference, file) for reference in references):
         record.embedded = partial(_embedded, reading.archive, file)
     elif image := reading.image(file, *references):
         record.image = image
     else:
         return []
-    objects: dict[object, Shape] = {}
+    pieces = []
     for n, raw in enumerate(document["shapes"], 1):
         place = f"shape {n}"
         if not (drawn := reading.entry(Drawn, raw, file, place)):
@@ -55,27 +52,19 @@ def read(reading: Reading, file: str, document: dict[str, Any]) -> list[Record]:
         elif not (shape := _shape(drawn, place)):
             reading.lose(record, place, f"a {str(drawn.shape_type)[:40]} outlines no object.")
         else:
-            # Polygons of one label and group are the pieces of one partly hidden object.
-            key = (drawn.label, drawn.group_id) if drawn.group_id is not None and shape.outline else n
-            objects[key] = _joined(objects[key], shape) if key in objects else shape
-    record.shapes = list(objects.values())
+            pieces.append((shape, drawn.group_id if shape.outline else None))
+    record.shapes = joined(pieces)
     return [record]
 
 
 def _shape(drawn: Drawn, place: str) -> Shape | None:
     kind, points = drawn.shape_type or "polygon", pairs(drawn.points)
     if kind == "circle" and len(points) == 2:
-        angles = np.linspace(0, 2 * np.pi, CIRCLE_CORNERS, endpoint=False)
-        points = points[0] + math.dist(*points) * np.stack([np.cos(angles), np.sin(angles)], 1)
+        points = ellipse(points[0], math.dist(*points))
     elif kind not in ("rectangle", "mask", "polygon", "rotation", "oriented_rectangle"):
         return None
     outline = (points,) if kind != "rectangle" and len(points) >= 3 else ()
     return Shape(drawn.label, points, place, outline, drawn.label == IGNORED)
-
-
-def _joined(a: Shape, b: Shape) -> Shape:
-    corners = [f(shape.points, 0) for shape in (a, b) for f in (np.min, np.max)]
-    return Shape(a.label, pairs(corners), a.place, a.outline + b.outline, a.crowd)
 
 
 def _embedded(archive: Archive, file: str) -> bytes:

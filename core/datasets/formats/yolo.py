@@ -1,20 +1,21 @@
-"""YOLO's text files: boxes, polygons and oriented boxes in fractions of the image, with names kept apart."""
+"""YOLO's text files: boxes, polygons and poses in fractions of the image, with names kept apart."""
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from posixpath import basename, dirname, splitext
 
 import yaml
 
 from foveate.core.datasets.archive import path_parts
-from foveate.core.datasets.records import Reading, Record, Shape, number, require_unicode
+from foveate.core.datasets.formats.yolo_rows import Values, geometry_of
+from foveate.core.datasets.records import MAX_NORMALISED, Reading, Record, Shape, number, require_unicode
 from foveate.core.errors import InvalidInput
 from foveate.core.examples import Split
 
 NAME_LISTS = ("classes.txt", "labels.txt", "class_names.txt", ".names", ".labels")
 MAX_YAML_BYTES = 2**20  # the parser takes seconds for a megabyte
-NOT_NORMALISED = 2  # tools let a box stick out a little; past this, the numbers are pixels
 
 
 @dataclass(frozen=True)
@@ -24,75 +25,68 @@ class Description:
     file: str
     names: dict[str, str]
     keypoints: bool = False
-    splits: dict[str, Split] = field(default_factory=dict)  # of the folders that are not for training
+    splits: dict[str, Split] = field(default_factory=dict)  # of folders, and of lists of images
 
 
 def read(reading: Reading) -> list[Record]:
     """Nothing, unless some text file is named after an image and holds a row of numbers."""
     files = [name for name in reading.archive.ending(".txt") if not _lists_names(name)]
-    rows = {file: _rows(reading, file) for file in files}
-    labelled = {file for file in files if any(map(_is_numbers, rows[file].values()))}
-    if not any(reading.layout.find(_stem(file), file) for file in labelled):
+    rows = {
+        file: {line: _parsed(row) for line, row in reading.rows(file).items()}
+        for file in files
+        if file not in reading.used and file not in reading.orphans
+    }
+    labelled = {file for file in rows if any(rows[file].values())}
+    images = {file: reading.image_beside(file, required=True) for file in rows if file in labelled}
+    if not any(images.values()):
         return []
+    images |= {file: reading.image_beside(file, required=False) for file in rows if file not in labelled}
     descriptions = _descriptions(reading)
-    nearest = {folder: _nearest(descriptions, folder) for folder in map(dirname, files)}
-    records = []
-    for file in files:
-        if file in labelled:
-            image = reading.image(file, _stem(file))
-        else:  # an empty or broken label file, or else a README
-            image = reading.layout.find(_stem(file), file)
-        if image:
-            records.append(_record(reading, image, file, rows[file], nearest[dirname(file)]))
-    return records
+    for about in descriptions:
+        reading.split_lists |= {basename(path): split for path, split in about.splits.items()}
+    nearest = {folder: _nearest(descriptions, folder) for folder in map(dirname, rows)}
+    values = [row[1:] for file in rows if images[file] for row in rows[file].values() if row]
+    geometry = geometry_of(values, any(about.keypoints for about in descriptions))
+    return [
+        _record(reading, Record(image, file, relative=True), rows[file], nearest[dirname(file)], geometry)
+        for file in rows
+        if (image := images[file])
+    ]
 
 
 def _record(
-    reading: Reading, image: str, file: str, rows: dict[int, str], about: Description | None
+    reading: Reading,
+    record: Record,
+    rows: dict[int, Values],
+    about: Description | None,
+    geometry: Callable[[Values], Values],
 ) -> Record:
-    record = Record(image, file, relative=True)
-    if about:
-        record.split = next(
-            (split for folder, split in about.splits.items() if f"/{folder}/" in f"/{image}"), None
-        )
+    for folder, split in about.splits.items() if about else ():
+        if split != "train" and f"/{folder}/" in f"/{record.image}":
+            record.split = record.split or split
     for line, row in rows.items():
         place = f"line {line}"
-        if not _is_numbers(row):
+        if not row:
             reading.lose(record, place, "it is not a class number and at least four coordinates.")
             continue
-        index, *values = _numbers(row)
-        if about and about.keypoints:
-            values = values[:4]
-        values = values[: len(values) // 2 * 2]  # an odd one at the end is a confidence
+        index, values = row[0], geometry(row[1:])
         if (label := about.names.get(f"{index:.0f}") if about else f"{index:.0f}") is None:
             reading.lose(record, place, f"{about and about.file} has no name for class {index:g}.")
-        elif any(abs(value) > NOT_NORMALISED for value in values):
-            reading.lose(record, place, "its coordinates are not shares of the image, from 0 to 1.")
+        elif any(abs(value) > MAX_NORMALISED for value in values):
+            reading.lose(record, place, "its coordinates are not fractions of the image, from 0 to 1.")
         elif len(values) == 4:
-            x, y, width, height = values
-            corners = [x - width / 2, y - height / 2, x + width / 2, y + height / 2]
-            record.shapes.append(Shape.box(label, corners, place))
+            record.shapes.append(Shape.centred(label, values, place))
         else:
             record.shapes.append(Shape.polygon(label, values, place))
     return record
 
 
-def _rows(reading: Reading, file: str) -> dict[int, str]:
-    try:
-        lines = reading.lines(file)
-    except InvalidInput as error:
-        return {1: str(error)}  # not numbers, so its image does not pass for a negative
-    return {n: line for n, line in enumerate(map(str.strip, lines), 1) if line and not line.startswith("#")}
-
-
-def _numbers(row: str) -> list[float]:
+def _parsed(row: str) -> Values:
+    """A class number and at least four more; or else nothing."""
     cells = [cell.rstrip(",") for cell in re.split(r"[\s;]+", row) if cell]
-    return [number(cell) for cell in (cells if len(cells) > 1 else row.split(","))]
-
-
-def _is_numbers(row: str) -> bool:
-    index, *values = _numbers(row)
-    return len(values) >= 4 and index.is_integer() and not all(map(math.isnan, values))
+    index, *values = (number(cell) for cell in (cells if len(cells) > 1 else row.split(",")))
+    is_label = len(values) >= 4 and index.is_integer() and not all(map(math.isnan, values))
+    return [index, *values] if is_label else []
 
 
 def _descriptions(reading: Reading) -> list[Description]:
@@ -127,6 +121,7 @@ def _from_yaml(reading: Reading, file: str) -> Description | None:
     splits: dict[str, Split] = dict.fromkeys(test, "test")
     splits.update(dict.fromkeys(validation, "validation"))  # a folder that is named as both must tune
     splits = {f: split for f, split in splits.items() if not any(f"/{f}/" in f"/{t}/" for t in train)}
+    splits.update(dict.fromkeys(train, "train"))
     named = {str(index): name for index, name in numbered if isinstance(name, str)}
     return Description(file, named, "kpt_shape" in document, splits)
 
@@ -155,7 +150,3 @@ def _nearest(descriptions: list[Description], folder: str) -> Description | None
 def _lists_names(file: str) -> bool:
     name = basename(file).lower()
     return name in NAME_LISTS or splitext(name)[1] in NAME_LISTS
-
-
-def _stem(file: str) -> str:
-    return splitext(basename(file))[0]
