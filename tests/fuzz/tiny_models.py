@@ -89,7 +89,8 @@ def _catalogue(attention):
     memory = crop_memory.CropMemory(
         mean, mean + 1, np.eye(crop_memory.DEPTH, crop_memory.COMPONENTS, dtype=np.float16)
     )
-    gallery = Gallery.of([np.full(memory.dimensions, value, np.float32) for value in (0.1, -0.1)], [0, 1])
+    beliefs = [np.full(memory.dimensions, value, np.float32) for value in (0.1, -0.1)]
+    gallery = Gallery.of(beliefs, [0, 1], beliefs[:1])
     attention.net.layers[-1].bias[:: fcos.CHANNELS] = 3  # so that its windows are worth naming
     return Detector(LABELS, replace(attention, proposer=None), memory, gallery, 0.5, Calibration(), Nms())
 

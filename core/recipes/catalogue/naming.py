@@ -26,6 +26,7 @@ GROUND, BLUR = 60, 0.7  # a pack shot is put on a shelf's dark, and loses the sh
 MIN_SAMPLE, MAX_SAMPLE = 12, 200  # crops for a mean. Too few products are made up with pieces of photos
 SHELF_SIDE = 3 * SPRITE_SIDE
 WHITENING = 0.25
+STRANGERS, STRANGER_SIDE = 200, 128  # pieces of photos, always the same ones
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +81,10 @@ def memory(examples: Sequence[Example], known: Sequence[Entry], rng: Generator) 
 
 def gallery(fitted: CropMemory, known: Sequence[Entry]) -> Gallery:
     beliefs = parallel.map(lambda entry: fitted.belief(entry.look, in_studio=entry.in_studio), known)
-    return Gallery.of(beliefs, [entry.label_id for entry in known])
+    rng = np.random.default_rng(0)
+    pieces = [clutter.photo(clutter.bundled_photos(), STRANGER_SIDE, rng) for _ in range(STRANGERS)]
+    strangers = parallel.map(lambda piece: fitted.belief(Look.of(piece)), pieces)
+    return Gallery.of(beliefs, [entry.label_id for entry in known], strangers)
 
 
 def _best(objects: Sequence[tuple[Example, int]]) -> list[tuple[Example, int]]:
