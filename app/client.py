@@ -220,10 +220,11 @@ class Client:
         job = self._start(wire.path("models", name, "examples", "import"), dataset, params=query)
         return self._finish(job, progress)
 
-    def export_examples(self, name: str, path: str | os.PathLike[str]) -> None:
-        """Write them as a COCO zip."""
+    def export_examples(self, name: str, path: str | os.PathLike[str], format: str = "coco") -> None:
+        """Write them as a zip of `coco`, `yolo` or `voc` labels."""
+        query = wire.query(checked(schemas.ExportOptions, format=format))
         self._connection.download(
-            wire.path("models", name, "examples", "export"), sources.named_as(path, ".zip")
+            wire.path("models", name, "examples", "export"), sources.named_as(path, ".zip"), params=query
         )
 
     def examples(self, name: str, **options: Any) -> schemas.ExamplePage:

@@ -88,9 +88,9 @@ class Connection:
                 raise error
             time.sleep(int(delay) + random.uniform(0, 0.25))  # or all who were turned away return at once
 
-    def download(self, path: str, into: Path) -> None:
+    def download(self, path: str, into: Path, **options: Any) -> None:
         """A reply of any size, straight to a file."""
-        with self._reaching(), self.http.stream("GET", path) as reply:
+        with self._reaching(), self.http.stream("GET", path, **options) as reply:
             if not reply.is_success:
                 reply.read()
                 raise _error(reply)

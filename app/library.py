@@ -28,7 +28,7 @@ from foveate.app.storage import database
 from foveate.core import evaluation, model_file, parallel, training
 from foveate.core.datasets.archive import Archive
 from foveate.core.datasets.reading import Dataset, read_dataset
-from foveate.core.imaging.images import DecodeScale, Picture
+from foveate.core.imaging.images import Picture
 from foveate.core.pretrained import weights
 from foveate.core.progress import Progress, silent, span
 
@@ -76,7 +76,7 @@ class Model:
         """
         options = checked(DetectOptions, **given)
         loaded = sources.load(image)
-        with self._open(loaded, self._served.model.detector.decode_scale) as picture:
+        with self._open(loaded) as picture:
             return Result.of(detection.detect(self._served, picture, options), image, loaded, self.labels)
 
     def detect_many(self, images: Iterable[ImageLike], **options: Any) -> Iterator[Result]:
@@ -87,17 +87,17 @@ class Model:
 
     def classify(self, image: ImageLike) -> schemas.ClassifyResult:
         """The confidence of each label, with the whole image as one object."""
-        with self._open(sources.load(image), self._served.model.detector.decode_scale_of_whole) as picture:
+        with self._open(sources.load(image), as_whole=True) as picture:
             return detection.classify(self._served, picture)
 
     def attention(self, image: ImageLike) -> schemas.AttentionResult:
         """The windows that attention proposes, before they are named."""
-        with self._open(sources.load(image), self._served.model.detector.decode_scale) as picture:
+        with self._open(sources.load(image)) as picture:
             return detection.attend(self._served, picture)
 
     def draw_attention(self, image: ImageLike) -> Image.Image:
         """Attention's maps, beside the image with its maxima, centroids and windows."""
-        with self._open(sources.load(image), self._served.model.detector.decode_scale) as picture:
+        with self._open(sources.load(image)) as picture:
             return Image.open(io.BytesIO(detection.draw_attention(self._served, picture)))
 
     def evaluate(self, dataset: DatasetLike, *, progress: Progress = silent) -> schemas.Evaluation:
@@ -112,8 +112,9 @@ class Model:
         return schemas.Evaluation.model_validate(scores)
 
     @contextmanager
-    def _open(self, image: bytes | Picture, decode_scale: DecodeScale) -> Iterator[Picture]:
-        with parallel.one_blas_thread, self._decoder.open(image, decode_scale) as picture:
+    def _open(self, image: bytes | Picture, *, as_whole: bool = False) -> Iterator[Picture]:
+        detector = self._served.model.detector
+        with parallel.one_blas_thread, self._decoder.open_for(detector, image, as_whole=as_whole) as picture:
             yield picture
 
     def save(self, path: str | os.PathLike[str]) -> None:

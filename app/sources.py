@@ -1,5 +1,6 @@
 """What Python code hands over: options, and images and data sets as paths, bytes, Pillow images or arrays."""
 
+import io
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -9,7 +10,7 @@ from typing import IO, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import ExifTags, Image
 from pydantic import BaseModel, ValidationError
 
 from foveate.app.schemas import ExactBox, LabelledBox
@@ -17,7 +18,7 @@ from foveate.core import examples
 from foveate.core.datasets.export import write_coco
 from foveate.core.errors import InvalidInput, Unavailable, as_sentence
 from foveate.core.examples import Example
-from foveate.core.imaging import images
+from foveate.core.imaging import images, orientation
 from foveate.core.imaging.images import Picture
 
 FORMAT_SUFFIXES = images.SUFFIXES | {
@@ -96,7 +97,11 @@ def load(image: ImageLike) -> bytes | Picture:
         return image
     if isinstance(image, np.ndarray):
         return _from_array(image)
-    return images.from_pillow(image) if isinstance(image, Image.Image) else file_bytes(image)
+    if not isinstance(image, Image.Image):
+        return file_bytes(image)
+    if not image.mode.startswith(("I", "F")):
+        return images.from_pillow(image)
+    return _deep_file(np.asarray(image), orientation.of(image))
 
 
 def as_file(image: bytes | Picture) -> bytes:
@@ -142,17 +147,37 @@ def _many(each: Iterable[ImageLike]) -> Iterable[ImageLike]:
     return each
 
 
-def _from_array(array: NDArray[Any]) -> Picture:
+def _from_array(array: NDArray[Any]) -> bytes | Picture:
     if array.ndim == 3 and array.shape[2] == 1:
         array = array[..., 0]
     if not array.size or not (array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (3, 4))):
         raise InvalidInput(
             f"An image has the shape (height, width) or (height, width, 3 or 4), not {array.shape}."
         )
-    if array.dtype.kind == "f" and array.min() >= 0 and array.max() <= 1:
+    if array.dtype.kind == "f":
+        if not 0 <= array.min() <= array.max() <= 1:
+            raise InvalidInput(
+                f"An image's floats are from 0 to 1. These are from {array.min()} to {array.max()}: "
+                "clip or scale them."
+            )
         array = np.rint(array * 255).astype(np.uint8)
     if array.dtype == np.uint8 and array.shape[2:] == (3,):
         return Picture.of(np.ascontiguousarray(array))
-    if array.dtype != np.uint8 and not (array.ndim == 2 and array.dtype in (np.uint16, np.bool_)):
-        raise InvalidInput(f"An image's values are uint8, or floats from 0 to 1. These are {array.dtype}.")
+    if array.dtype.kind == "u" and array.itemsize == 2:
+        return _deep_file(array)
+    if array.dtype != np.uint8 and not (array.ndim == 2 and array.dtype == np.bool_):
+        raise InvalidInput(
+            f"An image's values are uint8, uint16, or floats from 0 to 1. These are {array.dtype}."
+        )
     return images.from_pillow(Image.fromarray(array))
+
+
+def _deep_file(values: NDArray[Any], turn: int = 1) -> bytes:
+    """Values of more than 8 bits stay as they are, since each model has its own black and white."""
+    import tifffile
+
+    file, photometric = io.BytesIO(), "rgb" if values.ndim == 3 else "minisblack"
+    tifffile.imwrite(
+        file, values, photometric=photometric, extratags=[(ExifTags.Base.Orientation, "H", 1, turn, False)]
+    )
+    return file.getvalue()

@@ -23,6 +23,7 @@ from foveate.core.fast.global_memory import GlobalMemory
 from foveate.core.fast.learned_attention import LearnedAttention
 from foveate.core.htm.parallel import ParallelNetworks
 from foveate.core.imaging.images import Picture
+from foveate.core.imaging.intensities import IntensityRange
 from foveate.core.labels import require_known
 from foveate.core.postprocess.calibration import Calibration
 from foveate.core.postprocess.nms import Nms
@@ -36,7 +37,10 @@ MAX_BATCH_VALUES = 2**22  # in the belief vectors of one batch: 16 MB, and a few
 
 @dataclass(frozen=True, eq=False)
 class Detector:
-    """`threshold` is the default lowest confidence. The papers' system has no calibration or suppression."""
+    """`threshold` is the default lowest confidence. The papers' system has no calibration or suppression.
+
+    `intensities` is the range in which its examples were read, if they had more than 8 bits.
+    """
 
     labels: Annotated[tuple[str, ...], Field(min_length=1)]
     attention: Annotated[
@@ -59,6 +63,7 @@ class Detector:
     calibration: Calibration | None = None
     suppression: Nms | None = None
     second_look: SecondLook | None = None
+    intensities: IntensityRange | None = None
 
     def __post_init__(self) -> None:
         if (self.classifier.dimensions, self.classifier.labels) != (self.memory.dimensions, len(self.labels)):

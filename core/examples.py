@@ -11,12 +11,13 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from foveate.core import boxes
+from foveate.core import boxes, parallel
 from foveate.core.arrays import Floats, Pixels
 from foveate.core.boxes import Boxes
 from foveate.core.errors import InvalidInput
 from foveate.core.imaging import images, packshots
 from foveate.core.imaging.images import MAX_PIXELS, DecodeScale, Picture
+from foveate.core.imaging.intensities import IntensityRange
 
 BACKGROUND = "_background"
 """The label, or folder, of images that show none of the objects."""
@@ -25,6 +26,7 @@ UNLABELLED = "_unlabelled"
 """The label, or folder, of photos that wait for labels."""
 
 MAX_LABEL_LENGTH = 200
+RANGE_SAMPLE = 32  # examples that set a model's range of intensities
 MIN_CLEAR = 0.02  # an image with less transparency than this merely has rounded corners
 
 Kind = Literal["cutout", "window", "photo"]
@@ -47,7 +49,8 @@ class Example:
     of examples takes little memory. Only an example that never was a file has `pixels`.
 
     In a `partial` photo, objects may lack their boxes. If it has none at all, it is unlabelled. Training
-    may take a window for a cut-out that `is_crop`: all of its rectangle is then the object.
+    may take a window for a cut-out that `is_crop`: all of its rectangle is then the object. A file of
+    more than 8 bits is read with its model's `intensities`.
     """
 
     id: str
@@ -63,6 +66,7 @@ class Example:
     pixels: Pixels | None = None
     partial: bool = False
     is_crop: bool = False
+    intensities: IntensityRange | None = None
 
     @property
     def is_unlabelled(self) -> bool:
@@ -82,8 +86,9 @@ class Example:
         if self.pixels is not None:
             return Picture.of(self.pixels)
         # The size was held to the limit in force when the example was made.
+        limit = max(MAX_PIXELS, self.size[0] * self.size[1])
         picture = images.decode(
-            self.read(), max_pixels=max(MAX_PIXELS, self.size[0] * self.size[1]), decode_scale=decode_scale
+            self.read(), max_pixels=limit, decode_scale=decode_scale, intensities=self.intensities
         )
         is_pack_shot = self.kind == "cutout" and picture.alpha is None and not self.is_crop
         return packshots.cut_out(picture) if is_pack_shot else picture
@@ -190,6 +195,18 @@ def of_one_kind(made: list[Example]) -> list[Example]:
     votes = Counter(example.kind for example in made)
     kind: Kind = "cutout" if votes["cutout"] > votes["window"] else "window"
     return [example if example.kind == "photo" else replace(example, kind=kind) for example in made]
+
+
+def common_intensities(given: Sequence[Example]) -> IntensityRange | None:
+    """One range for the frames of more than 8 bits, so that a value is the same grey in all of them."""
+
+    def own(example: Example) -> IntensityRange | None:
+        limit = example.size[0] * example.size[1]
+        is_deep = example.pixels is None and images.header(data := example.read(), max_pixels=limit).is_deep
+        return thumbnail(data, limit).intensities if is_deep else None
+
+    sample = [example for example in given if example.split != "test"][:RANGE_SAMPLE]
+    return IntensityRange.spanning([*filter(None, parallel.map(own, sample))])
 
 
 def in_memory(rgb: Pixels, xyxy: Boxes, labels: Sequence[str], name: str = "") -> Example:

@@ -1,6 +1,9 @@
 """One photo with one box, as each labelling tool writes it."""
 
+import csv
+import io
 import json
+from xml.sax.saxutils import quoteattr
 
 import numpy as np
 
@@ -9,6 +12,7 @@ from tests import pictures
 PHOTO, OTHER = (pictures.jpeg(pictures.ground(np.random.default_rng(seed), (200, 100))) for seed in (0, 1))
 CSV_HEADER = "filename,width,height,class,xmin,ymin,xmax,ymax\n"
 BOX = [20, 10, 120, 60]
+VIA_BOX = {"name": "rect", "x": 20, "y": 10, "width": 100, "height": 50}
 
 
 def coco(*annotations, label="cat", image=(), categories=None):
@@ -44,6 +48,36 @@ def label_studio(label="cat", image="/data/upload/3/0a1b2c3d-a.b.jpg", **value):
     return json.dumps([{"data": {"image": image}, "annotations": [{"result": [result]}]}])
 
 
+def cvat(*shapes, label="cat", name="a.b.jpg", subset=""):
+    drawn = "".join(shapes) or f'<box label={quoteattr(label)} xtl="20" ytl="10" xbr="120" ybr="60"/>'
+    image = f'<image id="0" name="{name}" subset="{subset}" width="200" height="100">{drawn}</image>'
+    return f"<annotations><version>1.1</version>{image}</annotations>"
+
+
+def createml(label="cat"):
+    box = {"label": label, "coordinates": {"x": 70, "y": 35, "width": 100, "height": 50}}
+    return json.dumps([{"image": "a.b.jpg", "annotations": [box]}])
+
+
+def via(*shapes, attributes=(("kind", "cat"),)):
+    regions = [{"shape_attributes": s, "region_attributes": dict(attributes)} for s in shapes or [VIA_BOX]]
+    return json.dumps({"a.b.jpg123": {"filename": "a.b.jpg", "size": 123, "regions": regions}})
+
+
+def via_csv(label="cat"):
+    file = io.StringIO()
+    header = (
+        "filename,file_size,file_attributes,region_count,region_id,region_shape_attributes,region_attributes"
+    )
+    cells = json.dumps(VIA_BOX), json.dumps({"kind": label}, ensure_ascii=False)
+    csv.writer(file).writerows([header.split(","), ["a.b.jpg", 123, "{}", 1, 0, *cells]])
+    return file.getvalue()
+
+
+def kitti(label="cat", box="20.00 10.00 120.00 60.00"):
+    return f"{label} 0.00 0 -1.58 {box} 1.65 1.67 3.64 -0.65 1.71 46.70 -1.59\n"
+
+
 def every_format(label="cat"):
     return {
         "coco": {"annotations/all.json": coco(label=label), "pictures/a.b.jpg": PHOTO},
@@ -54,6 +88,10 @@ def every_format(label="cat"):
             "boxes.csv": f"{CSV_HEADER}a.b.jpg,200,100,{label},20,10,120,60\n",
             "a.b.jpg": PHOTO,
         },
+        "cvat": {"annotations.xml": cvat(label=label), "images/a.b.jpg": PHOTO},
+        "createml": {"_annotations.createml.json": createml(label), "a.b.jpg": PHOTO},
+        "via": {"via_region_data.json": via(attributes={"kind": label}), "a.b.jpg": PHOTO},
+        "kitti": {"training/label_2/a.b.txt": kitti(label), "training/image_2/a.b.jpg": PHOTO},
         "yolo": {
             "my set.yaml": f"train: ../train/images\ndownload: exit 1\nnames:\n  - dog\n  - {label}\n",
             "train/labels/a.b.txt": "1 0.35 0.35 0.5 0.5\n\n",

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+import tifffile
 from PIL import Image
 
 from foveate.core import boxes, examples
@@ -159,3 +160,9 @@ def video(count, step, seed=0, size=(320, 240), side=48):
             examples.photo(data, f"frame{n}.jpg", xyxy[shown], np.array(shelf.labels)[shown].tolist())
         )
     return frames
+
+
+def tiff(values, photometric="rgb", **options):
+    file = io.BytesIO()
+    tifffile.imwrite(file, values, photometric=photometric, **options)
+    return file.getvalue()

@@ -26,7 +26,6 @@ from foveate.app.schemas.common import Options, Reference
 from foveate.app.schemas.detection import MODEL_DIGEST
 from foveate.app.services import detection, tables
 from foveate.app.services.registry import Served
-from foveate.core.detector import Detector
 from foveate.core.errors import InvalidInput
 from foveate.core.imaging import drawing, images
 from foveate.core.imaging.images import Picture
@@ -62,12 +61,13 @@ async def look(
     served: Served,
     image: bytes,
     answer: Callable[[Served, Picture], T],
-    decode_scale: Callable[[Detector, int, int], float] = Detector.decode_scale,
+    *,
+    as_whole: bool = False,
 ) -> T:
-    """Decode the `decode_scale` that the model needs and answer, in one turn on a core."""
+    """Decode what the model needs and answer, in one turn on a core."""
 
     def work() -> T:
-        with services(request).decoder.open(image, partial(decode_scale, served.model.detector)) as picture:
+        with services(request).decoder.open_for(served.model.detector, image, as_whole=as_whole) as picture:
             return answer(served, picture)
 
     return await on_core(request, work, served.digest)
@@ -129,7 +129,7 @@ async def detect_batch(request: Request, query: Annotated[BatchQuery, Query()]) 
 
     def answer(image: uploads.Upload) -> BatchItem:
         try:
-            with installation.decoder.open(image.data, served.model.detector.decode_scale) as picture:
+            with installation.decoder.open_for(served.model.detector, image.data) as picture:
                 return BatchItem(file=image.name, result=detection.detect(served, picture, query))
         except InvalidInput as error:
             return BatchItem(file=image.name, error=as_problem(error))
@@ -160,7 +160,7 @@ async def classify(request: Request, query: Annotated[ModelQuery, Query()]) -> C
     """The whole image as one window: how well each label fits it."""
     image = await uploads.image(request)
     served = await find_model(request, with_fields(query, image.fields).model)
-    return await look(request, served, image.data, detection.classify, Detector.decode_scale_of_whole)
+    return await look(request, served, image.data, detection.classify, as_whole=True)
 
 
 @router.post(

@@ -10,7 +10,15 @@ from starlette.concurrency import run_in_threadpool
 from foveate.app.api import openapi, uploads
 from foveate.app.api.context import link, on_core, services, size_class
 from foveate.app.api.parameters import ModelName, accepted, attachment, checked, with_fields
-from foveate.app.schemas import Annotation, ExampleInfo, ExamplePage, ExampleQuery, ImportOptions, Job
+from foveate.app.schemas import (
+    Annotation,
+    ExampleInfo,
+    ExamplePage,
+    ExampleQuery,
+    ExportOptions,
+    ImportOptions,
+    Job,
+)
 from foveate.app.schemas.common import FromJson, Options
 
 BOXES = 'JSON: `[{"label": …, "box": {"x_min": …}}]`, or `[]` for a negative example.'
@@ -72,11 +80,11 @@ async def import_examples(
 
 
 @router.get("/export", response_class=Response, responses=openapi.also("application/zip"))
-def export_examples(request: Request, name: ModelName) -> Response:
-    """All of them as a COCO zip, which imports again without loss."""
+def export_examples(request: Request, name: ModelName, query: Annotated[ExportOptions, Query()]) -> Response:
+    """All of them as a zip."""
     with services(request).uploads.spool() as path:
         with path.open("wb") as file, services(request).uploads.spool() as scratch:
-            services(request).examples.export(name, file, scratch)
+            services(request).examples.export(name, file, scratch, query)
         headers = attachment(f"{name}-examples.zip") | {"Content-Length": str(path.stat().st_size)}
         whole = path.open("rb")  # an open file outlives its name, and is gone however the reply ends
 

@@ -39,6 +39,7 @@ from foveate.app.schemas.examples import (
 )
 from foveate.app.schemas.jobs import Imported, Job, JobList, JobResult, Skipped
 from foveate.app.schemas.models import (
+    ExportOptions,
     ImportOptions,
     LookAlike,
     LookAlikes,
@@ -70,6 +71,7 @@ __all__ = [
     "ExampleInfo",
     "ExamplePage",
     "ExampleQuery",
+    "ExportOptions",
     "FindOptions",
     "Guess",
     "ImageInfo",

@@ -1,7 +1,7 @@
 """Models, their versions, and how to train one."""
 
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue, WithJsonSchema
 
@@ -13,6 +13,11 @@ from foveate.core.presets import Preset
 class ImportOptions(Options):
     partial: bool = False
     """Only some of the objects in the zip's photos are boxed. It is kept with each example."""
+
+
+class ExportOptions(Options):
+    format: Literal["coco", "yolo", "voc"] = "coco"
+    """Only `coco` imports again without loss. The others hold boxes alone."""
 
 
 class TrainOptions(ImportOptions):

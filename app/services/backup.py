@@ -66,7 +66,7 @@ def _snapshot(source: Settings, target: Store) -> Iterator[sa.Connection]:
         else:  # SQLite needs to write beside its file even to read it
             (scratch := opened.enter_context(target.cache.spool())).mkdir()
             copy_sqlite(source.data_dir, scratch)
-            database = Database(None, scratch)
+            database = Database(None, scratch, open_files(source))
         with closing(database), database.snapshot() as snapshot:
             yield snapshot
 

@@ -185,11 +185,11 @@ class Examples:
             raise _lost(lost)
         return [Example.from_record(row.record, path.read_bytes) for row in rows if (path := paths[row.file])]
 
-    def export(self, name: str, file: IO[bytes], scratch: Path) -> None:
-        """Write them as a COCO zip."""
-        from foveate.core.datasets.export import write_coco
+    def export(self, name: str, file: IO[bytes], scratch: Path, options: schemas.ExportOptions) -> None:
+        """Write them as a zip."""
+        from foveate.core.datasets.export import WRITERS
 
-        write_coco(self.load(name, scratch), file)
+        WRITERS[options.format](self.load(name, scratch), file)
 
     def _read(self, row: Row) -> bytes:
         try:

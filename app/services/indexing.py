@@ -98,9 +98,15 @@ class Indexing:
             return max(encoder.decode_scale(*size), for_model, pictures.THUMBNAIL_SIDE / max(size))
 
         with self._decoder.open(read(), decode_scale) as picture:
-            thumbnail = pictures.preview(picture, pictures.THUMBNAIL_SIDE)
-            detections = _detect(model, picture) if model else []
-            return Entry(id, read, picture.size, thumbnail, encoder.describe(picture), detections, metadata)
+            thumbnail, described = (
+                pictures.preview(picture, pictures.THUMBNAIL_SIDE),
+                encoder.describe(picture),
+            )
+            detections = _detect(model, picture) if model and not picture.intensities else []
+        if model and picture.intensities:  # the model has a range of its own
+            with self._decoder.open_for(model.model.detector, read()) as picture:
+                detections = _detect(model, picture)
+        return Entry(id, read, picture.size, thumbnail, described, detections, metadata)
 
     def delete(self, name: str, id: str) -> None:
         with self._store.writing() as connection:
@@ -196,7 +202,7 @@ class Indexing:
             if model:
                 with suppress(Missing, TooLarge):  # deleted meanwhile, or more than the model takes
                     data = self._store.files.get(row.file)
-                    with self._decoder.open(data, model.model.detector.decode_scale) as picture:
+                    with self._decoder.open_for(model.model.detector, data) as picture:
                         return _detect(model, picture)
             return []
 

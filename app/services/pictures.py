@@ -2,13 +2,15 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
 
 from foveate.app.settings import Settings
 from foveate.core.datasets.archive import require_within
+from foveate.core.detector import Detector
 from foveate.core.imaging import images
 from foveate.core.imaging.images import DecodeScale, Picture
+from foveate.core.imaging.intensities import IntensityRange
 
 KIND = "pictures"
 THUMBNAIL_SIDE, VIEW_SIDE = 256, 2048
@@ -58,7 +60,12 @@ class Decoder:
         self._room = threading.Condition()
 
     @contextmanager
-    def open(self, image: bytes | Picture, decode_scale: DecodeScale | None = None) -> Iterator[Picture]:
+    def open(
+        self,
+        image: bytes | Picture,
+        decode_scale: DecodeScale | None = None,
+        intensities: IntensityRange | None = None,
+    ) -> Iterator[Picture]:
         """The picture, whose pixels count against the bound until the block ends."""
         if isinstance(image, Picture):
             yield images.reduced(image, decode_scale)
@@ -71,7 +78,16 @@ class Decoder:
                 held.enter_context(self._holding(width * height))
                 return decode_scale(width, height) if decode_scale else 1
 
-            yield images.decode(image, max_pixels=self._settings.max_image_pixels, decode_scale=admit)
+            yield images.decode(
+                image, max_pixels=self._settings.max_image_pixels, decode_scale=admit, intensities=intensities
+            )
+
+    def open_for(
+        self, detector: Detector, image: bytes | Picture, *, as_whole: bool = False
+    ) -> AbstractContextManager[Picture]:
+        """The picture as a model must see it, to detect in it or to classify it `as_whole`."""
+        decode_scale = detector.decode_scale_of_whole if as_whole else detector.decode_scale
+        return self.open(image, decode_scale, detector.intensities)
 
     @contextmanager
     def _holding(self, pixels: int) -> Iterator[None]:

@@ -16,7 +16,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.engine.interfaces import DBAPIConnection
 
 from foveate.app.storage import migrations
-from foveate.app.storage.files import DiskFull, Unreachable, disk_errors
+from foveate.app.storage.files import DiskFull, Files, Unreachable, disk_errors
 from foveate.core.errors import InvalidInput, Unavailable
 
 FILE_NAME = "foveate.sqlite"
@@ -76,7 +76,8 @@ def copy_sqlite(source_dir: Path, target_dir: Path) -> None:
 
 
 class Database:
-    def __init__(self, url: str | None, data_dir: Path) -> None:
+    def __init__(self, url: str | None, data_dir: Path, files: Files) -> None:
+        """Only a migration reads the `files`."""
         self.embedded = url is None
         if self.embedded and not is_writable(data_dir):
             raise Unavailable(
@@ -85,17 +86,17 @@ class Database:
             )
         with setting_up("The database"):
             self.engine = _sqlite(data_dir / FILE_NAME) if url is None else _postgresql(url)
-            self._migrate()
+            self._migrate(files)
             self._require_pgvector()
 
-    def _migrate(self) -> None:
+    def _migrate(self, files: Files) -> None:
         with self.reading() as connection:
             current = migrations.is_current(connection)
         if not current:
             with self.writing() as connection:
                 self.lock(connection, ["migration"])  # several processes may start at once
                 self._install_pgvector(connection)
-                migrations.upgrade(connection)
+                migrations.upgrade(connection, files)
 
     def _install_pgvector(self, connection: sa.Connection) -> None:
         # Not with IF NOT EXISTS, which Azure refuses to all but administrators although it would do nothing.

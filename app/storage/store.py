@@ -168,7 +168,7 @@ def _reschedule(connection: sa.Connection, keys: Sequence[str], due: float) -> N
 
 def open_database(settings: Settings) -> Database:
     url = settings.database_url.get_secret_value() if settings.database_url else None
-    return Database(url, settings.data_dir)
+    return Database(url, settings.data_dir, open_files(settings))
 
 
 def open_files(settings: Settings) -> Files:

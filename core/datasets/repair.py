@@ -11,7 +11,7 @@ from foveate.core.datasets.archive import Archive, Skipped
 from foveate.core.datasets.records import Record, Shape
 from foveate.core.errors import InvalidInput
 from foveate.core.examples import Example
-from foveate.core.imaging import images
+from foveate.core.imaging import images, orientation
 
 ROUNDING = 1.5  # pixels by which a box may stick out unremarked
 SAME_SHAPE = 0.02  # the relative difference of two aspect ratios that resizing explains
@@ -28,7 +28,8 @@ def example_of(record: Record, archive: Archive) -> tuple[Example, list[Skipped]
         return replace(single, read=read, split=record.split), []
     size = examples.thumbnail(data, limit).size
     notes: list[str] = []
-    place = _placing(record, size, images.header(data, max_pixels=limit).orientation, notes)
+    header = images.header(data, max_pixels=limit)
+    place = _placing(record, size, max(header.orientation, header.undoing_xmp), notes)
     kept: dict[tuple[object, ...], Shape] = {}
     for shape in record.shapes:
         try:
@@ -75,18 +76,18 @@ def _sound(shape: Shape, place: Placing, size: tuple[int, int], notes: list[str]
     return Shape(label, clipped, shape.place, outline, shape.crowd)
 
 
-def _placing(record: Record, size: tuple[int, int], orientation: int, notes: list[str]) -> Placing:
-    """How the record's points become upright pixels, going by the size that its tool saw."""
+def _placing(record: Record, size: tuple[int, int], turn: int, notes: list[str]) -> Placing:
+    """How the record's points become upright pixels, going by the size that its tool saw.
+
+    `turn` is the orientation that would make them so, if the tool showed the image another way up.
+    """
     upright = np.array(size, float)
     seen = np.array(
         record.size if record.size and all(0 < side < np.inf for side in record.size) else size, float
     )
     units = np.ones(2) if record.relative else seen
-    transposed, *mirrored = images.UPRIGHTING[orientation]
-    if transposed and not _same_shape(seen, upright) and _same_shape(seen[::-1], upright):
-        return lambda points: (
-            np.where(mirrored, 1 - (points / units)[:, ::-1], (points / units)[:, ::-1]) * upright
-        )
+    if orientation.transposes(turn) and not _same_shape(seen, upright) and _same_shape(seen[::-1], upright):
+        return lambda points: orientation.upright_points(points / units, turn) * upright
     if record.relative or (seen == upright).all() or not record.shapes:
         return lambda points: points * (upright / units)
     differs = f"{record.source} is for {seen[0]:g} × {seen[1]:g} pixels, not {size[0]} × {size[1]}"

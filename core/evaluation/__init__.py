@@ -99,7 +99,9 @@ class Matches:
 def score(detector: Detector, examples: Sequence[Example], progress: Progress = silent) -> Evaluation:
     """Run a detector over labelled examples, and evaluate it at its own threshold."""
     weights.fetch_for(detector, span(progress, 0, 0))
-    examples = [example for example in examples if not example.is_unlabelled]
+    examples = [
+        replace(each, intensities=detector.intensities) for each in examples if not each.is_unlabelled
+    ]
     found = [*map(detector.calibrated, predict_all(detector, examples, progress, "evaluating"))]
     scores = evaluate(examples, found, detector.threshold, Grouping.of(examples).groups)
     return scores.noting(refusals(detector, examples))

@@ -17,6 +17,7 @@ from typing import Any
 from PIL import Image, ImageFile
 
 from foveate.core.errors import Unavailable
+from foveate.core.imaging.cicp import CodePoints
 from foveate.core.imaging.heif_helper import receive, send
 
 BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"hevm", b"hevs", b"mif1", b"msf1")
@@ -43,6 +44,7 @@ class HeifImageFile(ImageFile.ImageFile):
         self._size, self._mode = tuple(about["size"]), about["mode"]
         self.custom_mimetype = about["media_type"]
         self.info["icc_profile"] = profile
+        self.info["cicp"] = CodePoints(*about["cicp"]) if "cicp" in about else None
 
     def load(self) -> Any:
         if file := self._file:

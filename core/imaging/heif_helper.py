@@ -41,6 +41,8 @@ def main() -> None:
         faulthandler.dump_traceback_later(MAX_SECONDS, exit=True)
         with Image.open(io.BytesIO(file), formats=["HEIF"]) as image:
             header = {"size": image.size, "mode": image.mode, "media_type": image.get_format_mimetype()}
+            if nclx := image.info.get("nclx_profile"):
+                header["cicp"] = nclx["color_primaries"], nclx["transfer_characteristics"]
             profile = image.info.get("icc_profile") or b""
             pixels = image.tobytes() if what == b"pixels" else b""
         faulthandler.cancel_dump_traceback_later()

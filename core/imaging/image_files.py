@@ -6,9 +6,11 @@ import struct
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import product
 from typing import Any
 
 import cv2
+import numpy as np
 from PIL import (
     AvifImagePlugin,
     BmpImagePlugin,
@@ -22,7 +24,8 @@ from PIL import (
 )
 
 from foveate.core.errors import InvalidInput, TooLarge, UnsupportedFormat
-from foveate.core.imaging import heif
+from foveate.core.imaging import cicp, heif
+from foveate.core.imaging.deep_tiff import DeepTiffFile
 
 PLUGINS = (
     JpegImagePlugin.JpegImageFile, PngImagePlugin.PngImageFile, WebPImagePlugin.WebPImageFile,
@@ -31,10 +34,13 @@ PLUGINS = (
 )  # fmt: skip
 # Not through `Image.open`, whose limit on pixels belongs to the program that imports Foveate.
 READERS: list[tuple[Callable[..., ImageFile.ImageFile], Any]] = [
+    (DeepTiffFile, Image.OPEN["TIFF"][1]),
     *(Image.OPEN[plugin.format] for plugin in PLUGINS),
     (heif.HeifImageFile, heif.accepts),
 ]
 MAX_SCANS = 100  # a progressive JPEG has about ten, and each is a pass over all of its pixels
+MAX_BYTES_PER_PIXEL = 8  # on average over the limit on pixels: a TIFF may have any number of bands
+END_MARKER, PADDINGS = b"\xff\xd9", (bytes(64), b"\xa5" * 64)
 PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 ORIENTING_TEXTS = (b"Raw profile type exif\0", b"exif\0", b"XML:com.adobe.xmp\0\0")
 VIDEO = re.compile(
@@ -47,7 +53,7 @@ VIDEO = re.compile(
 )
 DAMAGED = "The image file is damaged or cut off. Save or send it again."
 DECODER_ERRORS = (
-    OSError, SyntaxError, ValueError, EOFError, RuntimeError, TypeError, LookupError, OverflowError,
+    OSError, SyntaxError, ValueError, EOFError, RuntimeError, TypeError, LookupError, ArithmeticError,
     struct.error, cv2.error,
 )  # fmt: skip
 
@@ -59,11 +65,32 @@ def open_image(data: bytes, max_pixels: int) -> ImageFile.ImageFile:
     image = _identified(_without_bulk(data) if data.startswith(PNG_SIGNATURE) else data)
     if image.width * image.height > max_pixels:
         raise _too_large(max_pixels)
+    if isinstance(image, DeepTiffFile) and image.decoded_bytes > MAX_BYTES_PER_PIXEL * max_pixels:
+        raise TooLarge(
+            f"The TIFF holds more than {MAX_BYTES_PER_PIXEL * max_pixels / 1e6:g} MB of values. "
+            "Scale it down, or leave out bands."
+        )
+    if image.format == "AVIF":
+        image.info["cicp"] = cicp.of_avif(data)
     if image.format in ("HEIF", "AVIF") and not _boxes_are_whole(data):
         raise InvalidInput(DAMAGED)
     if image.info.get("progressive") and _scans(data) > MAX_SCANS:
         raise InvalidInput(DAMAGED)
     return image
+
+
+def with_end_marker(jpeg: bytes, *, is_progressive: bool) -> bytes:
+    """A JPEG that lacks only that, as some cameras send it. It is whole if what follows changes no pixel."""
+    jpeg = jpeg.removesuffix(END_MARKER[:1])
+    if is_progressive and not _has_all_scans(jpeg):
+        raise InvalidInput(DAMAGED)
+    # Given the marker, libjpeg would paint missing rows grey. A progressive file cannot be shown without it.
+    files = (jpeg + padding + END_MARKER * is_progressive for padding in PADDINGS)
+    with decoding():
+        one, other = (cv2.imdecode(np.frombuffer(file, np.uint8), cv2.IMREAD_UNCHANGED) for file in files)
+    if one is None or other is None or not np.array_equal(one, other):
+        raise InvalidInput(DAMAGED)
+    return jpeg + END_MARKER
 
 
 @contextmanager
@@ -86,7 +113,7 @@ def _identified(data: bytes) -> ImageFile.ImageFile:
             )
         raise UnsupportedFormat("This is not a JPEG, PNG, WebP, AVIF, HEIC, TIFF, BMP or GIF image.")
     with decoding():
-        for read in candidates[:-1]:  # AVIF and HEIC share a brand
+        for read in candidates[:-1]:  # AVIF and HEIC share a brand, and TIFF has two readers
             with suppress(SyntaxError):
                 return read(io.BytesIO(data))
         return candidates[-1](io.BytesIO(data))
@@ -136,3 +163,14 @@ def _boxes_are_whole(data: bytes) -> bool:
 def _scans(data: bytes) -> int:
     """A JPEG's start-of-scan markers, less twice as many as chance would put into an attached video."""
     return data.count(b"\xff\xda") - len(data) // 2**15
+
+
+def _has_all_scans(jpeg: bytes) -> bool:
+    """Whether a progressive JPEG has begun to send the last bit of each component's 64 coefficients."""
+    frame = jpeg[jpeg.rfind(b"\xff\xc2") :]
+    finished: set[tuple[int, int]] = set()
+    for scan in frame.split(b"\xff\xda")[1:]:
+        header = scan[: int.from_bytes(scan[:2])]
+        if 8 <= len(header) < len(scan) and not header[-1] & 0xF:
+            finished.update(product(header[3:-3:2], range(header[-3], header[-2] + 1)))
+    return len(finished) == 64 * int.from_bytes(frame[9:10])

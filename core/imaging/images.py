@@ -1,25 +1,28 @@
 """The one decoder of image files, for training, detection and search alike."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import Image
 
 from foveate.core import boxes
 from foveate.core.arrays import Floats, Pixels
 from foveate.core.boxes import Boxes
 from foveate.core.errors import InvalidInput
-from foveate.core.imaging import srgb
-from foveate.core.imaging.image_files import DAMAGED, DECODER_ERRORS, decoding, open_image
+from foveate.core.imaging import cicp, orientation, srgb
+from foveate.core.imaging.deep_tiff import DeepTiffFile
+from foveate.core.imaging.image_files import DAMAGED, decoding, open_image, with_end_marker
+from foveate.core.imaging.intensities import IntensityRange, eight_bit
 
 MAX_PIXELS = 120_000_000
 SUFFIXES = frozenset({
     ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".avif", ".heic", ".heif", ".hif",
     ".tif", ".tiff", ".bmp", ".gif",
 })  # fmt: skip
+AS_STORED = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION
 JPEG_QUALITY = 90
 MAX_JPEG_SIDE = 65_500  # libjpeg's
 # A larger JPEG is reduced while it is decoded, which is quicker but gives slightly other colours.
@@ -31,16 +34,6 @@ REDUCTIONS = {
     2: cv2.IMREAD_REDUCED_GRAYSCALE_2,
     1: 0,
 }
-UPRIGHTING = {  # EXIF orientation: transpose, then mirror left to right, then top to bottom
-    1: (False, False, False),
-    2: (False, True, False),
-    3: (False, True, True),
-    4: (False, False, True),
-    5: (True, False, False),
-    6: (True, True, False),
-    7: (True, True, True),
-    8: (True, False, True),
-}
 
 DecodeScale = Callable[[int, int], float]
 """From an upright width and height to the fraction of that resolution that the caller needs."""
@@ -50,12 +43,14 @@ DecodeScale = Callable[[int, int], float]
 class Picture:
     """An upright image. `rgb` may be smaller than `size`, the full `(width, height)` that boxes refer to.
 
-    Transparent parts of `rgb` are blended into black; `alpha` is None for an opaque image.
+    Transparent parts of `rgb` are blended into black; `alpha` is None for an opaque image. `intensities`
+    is the range of a sensor's values that became its levels, if it had more than 8 bits.
     """
 
     rgb: Pixels
     size: tuple[int, int]
     alpha: Pixels | None = None
+    intensities: IntensityRange | None = None
 
     @classmethod
     def of(cls, rgb: Pixels) -> "Picture":
@@ -73,40 +68,60 @@ class Picture:
 
 @dataclass(frozen=True)
 class Header:
-    """`size` is upright; `orientation` is the EXIF value that makes the stored pixels so."""
+    """`size` is upright; `orientation` is the EXIF value that makes the stored pixels so.
+
+    `undoing_xmp` does the same for the pixels of a tool that obeys XMP's orientation too.
+    """
 
     size: tuple[int, int]
     orientation: int
     media_type: str
+    undoing_xmp: int = 1
+    is_deep: bool = False
 
 
 def header(data: bytes, *, max_pixels: int = MAX_PIXELS) -> Header:
     """What a file says of itself before its pixels, which are not decoded."""
     image = open_image(data, max_pixels)
-    orientation = _orientation(image)
     media_type = "image/jpeg" if image.format == "MPO" else image.get_format_mimetype()
-    return Header(_upright_size(image, orientation), orientation, media_type or "application/octet-stream")
+    return Header(
+        _upright_size(image),
+        orientation.of(image),
+        media_type or "application/octet-stream",
+        orientation.undoing_xmp(image),
+        is_deep(image),
+    )
 
 
-def decode(data: bytes, *, max_pixels: int = MAX_PIXELS, decode_scale: DecodeScale | None = None) -> Picture:
+def decode(
+    data: bytes,
+    *,
+    max_pixels: int = MAX_PIXELS,
+    decode_scale: DecodeScale | None = None,
+    intensities: IntensityRange | None = None,
+) -> Picture:
     """Read an image file, or its first frame, as upright sRGB.
 
     With `decode_scale`, the pixels may be reduced, but never below what it asks for. It is called once,
-    before any pixel is decoded.
+    before any pixel is decoded. `intensities` is a model's range, for a frame of more than 8 bits.
     """
     image = open_image(data, max_pixels)
-    if image.mode == "RGB" and image.tile and "RGB;16" in str(image.tile[0].args):
-        return _deep_colour(image, data, decode_scale)
-    if image.format not in ("JPEG", "MPO") or image.mode == "CMYK":
-        return from_pillow(image, decode_scale)
-    # OpenCV runs the same JPEG library, but straight into an array, which saves a quarter of the time.
-    orientation = _orientation(image)
-    size = _upright_size(image, orientation)
-    factor = _reduction(size, decode_scale)
-    early = factor if size[0] * size[1] > MAX_EXACT_PIXELS else 1
-    stored = _by_opencv(data, REDUCTIONS[early] | cv2.IMREAD_IGNORE_ORIENTATION)
-    rgb = _block_means(_upright(stored, orientation), factor // early)
-    return Picture(srgb.from_profile(rgb, image.info.get("icc_profile")), size)
+    factor = _reduction(_upright_size(image), decode_scale)
+    if is_deep(image):
+        return _from_deep(image, data, factor, intensities)
+    if image.format not in ("JPEG", "MPO"):
+        return from_pillow(image, factor)
+    try:
+        return _from_jpeg(image, data, factor)
+    except InvalidInput:
+        data = with_end_marker(data, is_progressive=bool(image.info.get("progressive")))
+        return _from_jpeg(open_image(data, max_pixels), data, factor)
+
+
+def is_deep(image: Image.Image) -> bool:
+    """Whether it has more than 8 bits. Of 16-bit colour, Pillow keeps only the upper half."""
+    tiles = getattr(image, "tile", None)
+    return image.mode.startswith(("I", "F")) or bool(tiles and "RGB;16" in str(tiles[0].args))
 
 
 def reduced(picture: Picture, decode_scale: DecodeScale | None) -> Picture:
@@ -115,22 +130,21 @@ def reduced(picture: Picture, decode_scale: DecodeScale | None) -> Picture:
     if factor <= 1:
         return picture
     alpha = None if picture.alpha is None else _block_means(picture.alpha, factor)
-    return Picture(_block_means(picture.rgb, factor), picture.size, alpha)
+    return replace(picture, rgb=_block_means(picture.rgb, factor), alpha=alpha)
 
 
-def from_pillow(image: Image.Image, decode_scale: DecodeScale | None = None) -> Picture:
-    """A Pillow image of any mode as upright sRGB."""
-    factor = _reduction(_upright_size(image, _orientation(image)), decode_scale)
-    with decoding():
-        image.load()  # only now is the orientation sure: a PNG may keep it last, and a TIFF turns itself
-    orientation = _orientation(image)
-    size, profile = _upright_size(image, orientation), image.info.get("icc_profile")
-    image = srgb.eight_bit(image)
+def from_pillow(image: Image.Image, factor: int = 1) -> Picture:
+    """A Pillow image that is not deep as upright sRGB, reduced by `factor`."""
+    _load(image)
+    turn, size, profile = orientation.of(image), _upright_size(image), image.info.get("icc_profile")
+    code_points = None if profile else image.info.get("cicp")
+    mode = "CMYK" if image.mode == "CMYK" else "RGBA" if image.has_transparency_data else "RGB"
+    image = image if image.mode == mode else image.convert(mode)
     if factor > 1:
         image = image.reduce(factor)
     if image.mode == "CMYK":
-        return Picture(_upright(srgb.from_inks(image, profile), orientation), size)
-    pixels = _upright(np.asarray(image), orientation)
+        return Picture(orientation.upright(srgb.from_inks(image, profile), turn), size)
+    pixels = orientation.upright(np.asarray(cicp.to_srgb(image, code_points)), turn)
     rgb = srgb.from_profile(
         pixels if image.mode == "RGB" else _cv(cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB)), profile
     )
@@ -172,41 +186,52 @@ def over_black(rgb: Pixels, alpha: Pixels) -> Pixels:
     return _cv(cv2.multiply(rgb, cv2.cvtColor(alpha, cv2.COLOR_GRAY2RGB), scale=1 / 255))
 
 
-def _deep_colour(image: Image.Image, data: bytes, decode_scale: DecodeScale | None) -> Picture:
-    """Pillow would keep only the upper 8 of 16 bits, which leaves a 12-bit camera's picture nearly black."""
-    wanted = decode_scale(*_upright_size(image, _orientation(image))) if decode_scale else 1
-    upright = Image.fromarray(srgb.byte_levels(_by_opencv(data, cv2.IMREAD_ANYDEPTH)))
-    upright.info["icc_profile"] = image.info.get("icc_profile")
-    return from_pillow(upright, lambda *_: wanted)
+def _load(image: Image.Image) -> Image.Image:
+    """Only after this is the orientation sure: a PNG may keep it last, and a TIFF turns itself."""
+    if image.format == "TIFF":
+        image.info.pop("xmp", None)
+    with decoding():
+        image.load()
+    return image
+
+
+def _from_jpeg(image: Image.Image, data: bytes, factor: int) -> Picture:
+    """OpenCV runs Pillow's library too, but straight into an array, which saves a quarter of the time."""
+    if image.mode == "CMYK":
+        return from_pillow(image, factor)
+    early = factor if image.width * image.height > MAX_EXACT_PIXELS else 1
+    stored, turn = _by_opencv(data, REDUCTIONS[early]), orientation.of(image)
+    rgb = _block_means(orientation.upright(stored, turn), factor // early)
+    size = (image.height, image.width) if orientation.transposes(turn) else image.size
+    return Picture(srgb.from_profile(rgb, image.info.get("icc_profile")), size)
+
+
+def _from_deep(image: Image.Image, data: bytes, factor: int, wanted: IntensityRange | None) -> Picture:
+    hidden = image.info.get("transparency")
+    if isinstance(image, DeepTiffFile):
+        with decoding(), np.errstate(all="ignore"):
+            values, alpha = image.values()
+    else:
+        values = _by_opencv(data, cv2.IMREAD_ANYDEPTH) if image.mode == "RGB" else np.asarray(_load(image))
+        alpha = None if hidden is None else np.asarray(np.atleast_3d(values != hidden).any(2))
+    levels, used = eight_bit(values, wanted)
+    shallow = Image.fromarray(levels if alpha is None else np.dstack([levels, np.uint8(alpha * 255)]))
+    shallow.info = {key: value for key, value in image.info.items() if key != "transparency"}
+    return replace(from_pillow(shallow, factor), intensities=used)
 
 
 def _by_opencv(data: bytes, flags: int) -> Pixels:
     with decoding():
-        values = cv2.imdecode(np.frombuffer(data, np.uint8), flags | cv2.IMREAD_COLOR_RGB)
+        values = cv2.imdecode(np.frombuffer(data, np.uint8), flags | AS_STORED)
     if values is None:
         raise InvalidInput(DAMAGED)
     return np.asarray(values)
 
 
-def _orientation(image: Image.Image) -> int:
-    try:
-        # The base method, because a PNG's own would decode the whole image in search of the tag.
-        orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
-    except DECODER_ERRORS:  # viewers show a photo with broken EXIF as it is stored
-        return 1
-    return int(orientation) if orientation in UPRIGHTING else 1
-
-
-def _upright_size(image: Image.Image, orientation: int) -> tuple[int, int]:
-    transposed = UPRIGHTING[orientation][0] and image.format != "TIFF"  # Pillow gives a TIFF's size upright
-    return (image.height, image.width) if transposed else image.size
-
-
-def _upright(pixels: Pixels, orientation: int) -> Pixels:
-    transpose, mirror, invert = UPRIGHTING[orientation]
-    if transpose:
-        pixels = _cv(cv2.transpose(pixels))
-    return _cv(cv2.flip(pixels, int(mirror) - 2 * (mirror and invert))) if mirror or invert else pixels
+def _upright_size(image: Image.Image) -> tuple[int, int]:
+    """Pillow gives a TIFF's size upright."""
+    turned = orientation.transposes(orientation.of(image)) and image.format != "TIFF"
+    return (image.height, image.width) if turned else image.size
 
 
 def _block_means(pixels: Pixels, factor: int) -> Pixels:

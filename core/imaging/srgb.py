@@ -1,4 +1,4 @@
-"""From any depth and colour space that a file may have to 8-bit sRGB."""
+"""From the colour space of an ICC profile to sRGB."""
 
 import io
 from functools import lru_cache
@@ -8,22 +8,8 @@ from PIL import Image, ImageCms
 
 from foveate.core.arrays import Pixels
 
-SENSOR_DEPTHS = (8, 10, 12, 14, 16)
 UNSEEN_CHANGE = 2  # grey levels; the many variants of the sRGB profile differ by less
 MAX_PROFILE_BYTES = 4_000_000  # the largest press profiles have about 3 MB
-
-
-def eight_bit(image: Image.Image) -> Image.Image:
-    """The image in mode RGB, RGBA or CMYK."""
-    if image.mode.startswith(("I", "F")):
-        values = np.asarray(image)
-        grey = byte_levels(values)
-        hidden = image.info.get("transparency")
-        image = Image.fromarray(
-            grey if hidden is None else np.dstack([grey, (values != hidden) * np.uint8(255)])
-        )
-    mode = "CMYK" if image.mode == "CMYK" else "RGBA" if image.has_transparency_data else "RGB"
-    return image if image.mode == mode else image.convert(mode)
 
 
 def from_profile(rgb: Pixels, profile: bytes | None) -> Pixels:
@@ -41,20 +27,6 @@ def from_profile(rgb: Pixels, profile: bytes | None) -> Pixels:
 def from_inks(image: Image.Image, profile: bytes | None) -> Pixels:
     transform = _transform(profile, inks=True)
     return np.asarray(transform.apply(image) if transform else image.convert("RGB"))
-
-
-def byte_levels(values: np.ndarray) -> Pixels:
-    """Cameras put 10 to 14 bits into 16-bit files, so white is the top of the least depth that holds them."""
-    levels = np.nan_to_num(values.astype(np.float32), copy=False, posinf=0).clip(0)
-    top = float(levels.max())
-    if values.dtype.kind == "f" and top <= 1:
-        white = 1.0
-    elif values.dtype.kind != "f" and top < 2**16 and not (values % 257).any():  # widened from 8 bits
-        white = 2**16 - 1
-    else:
-        white = next((2**depth - 1 for depth in SENSOR_DEPTHS if top < 2**depth), top)
-    levels *= 255 / white
-    return np.asarray(np.rint(levels, out=levels).clip(max=255), np.uint8)
 
 
 def _transform(profile: bytes | None, *, inks: bool) -> ImageCms.ImageCmsTransform | None:

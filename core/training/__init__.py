@@ -6,7 +6,7 @@ from pathlib import Path
 
 from foveate.core.errors import InvalidInput
 from foveate.core.evaluation import Evaluation
-from foveate.core.examples import Example
+from foveate.core.examples import Example, common_intensities
 from foveate.core.leakage.grouping import Grouping
 from foveate.core.model import ONLY_CLASSIFIES, Model, Unboxed
 from foveate.core.postprocess.novelty import Novelty
@@ -42,7 +42,10 @@ def train(
     or if the training is `fresh`, the model depends only on the seed and the examples, in whatever order.
     `crops` says whether images that are labelled as a whole are tight crops of objects.
     """
-    examples = tight_crops.as_objects(sorted(examples, key=lambda example: example.id), crops)
+    examples = sorted(examples, key=lambda example: example.id)
+    if intensities := common_intensities(examples):
+        examples = [replace(example, intensities=intensities) for example in examples]
+    examples = tight_crops.as_objects(examples, crops)
     given = [each for each in examples if not each.is_unlabelled]
     waiting = [each for each in examples if each.is_unlabelled][: unlabelled.MAX_RANKED]
     candidates = selection.recipes(preset, given)
@@ -55,7 +58,8 @@ def train(
     runs: list[tuple[CrossValidation, Cache]] = []
 
     def run(name: str, recipe: Recipe, progress: Progress) -> CrossValidation:
-        own = Cache(cache, name if recipe == candidates[name] else f"{name}-abridged", recipe, seed, fresh)
+        stem = name if recipe == candidates[name] else f"{name}-abridged"
+        own = Cache(cache, stem, recipe, seed, fresh, intensities)
         runs.append((cross_validation.run(recipe, training_set, own, progress), own))
         return runs[-1][0]
 
@@ -65,6 +69,7 @@ def train(
     model = _finished(model, chosen, training_set, given, waiting, span(progress, TRIALS, FINISHED))
     for each, own in runs:
         own.save(each.checkpoints, each.features, completed)
+    model = replace(model, detector=replace(model.detector, intensities=intensities))
     model = _tested(model, training_set, span(progress, FINISHED, 0.98))
     found = self_training.predictions(model.detector, waiting, span(progress, 0.98, 1))
     return _diagnosed(replace(model, to_label=unlabelled.by_worth(waiting, found, given)), given)

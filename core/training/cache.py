@@ -15,11 +15,12 @@ from foveate.core import model_file
 from foveate.core.detector import Detector
 from foveate.core.errors import InvalidInput
 from foveate.core.examples import Example
+from foveate.core.imaging.intensities import IntensityRange
 from foveate.core.recipes.feature_cache import FeatureCache, fingerprint
 from foveate.core.recipes.protocol import Recipe
 
 MAX_CHANGED = 1 / 3  # of the examples; past it, going on from an earlier detector is no longer as good
-REVISION = 5  # raise it when, within a release, the same inputs would give other cached values
+REVISION = 6  # raise it when, within a release, the same inputs would give other cached values
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +53,7 @@ class Checkpoints:
 class Cache:
     """Two files for each preset in `folder`. Without a folder, nothing is kept.
 
-    Files that another release, recipe or seed wrote are ignored. So are all files, if it is `fresh`.
+    Files of another release, recipe, seed or range of intensities are ignored, and all are if it is `fresh`.
     """
 
     folder: Path | None
@@ -60,6 +61,7 @@ class Cache:
     recipe: Recipe
     seed: int
     fresh: bool = False
+    intensities: IntensityRange | None = None
 
     def load(self, examples: Sequence[Example]) -> tuple[tuple[Checkpoint, ...], FeatureCache]:
         """Nothing if no example has changed: to go on would only make the same request give another model."""
@@ -90,7 +92,7 @@ class Cache:
 
     @property
     def _key(self) -> str:
-        return fingerprint(version("foveate"), REVISION, self.recipe, self.seed)
+        return fingerprint(version("foveate"), REVISION, self.recipe, self.seed, self.intensities)
 
 
 def digests(examples: Sequence[Example]) -> tuple[str, ...]:

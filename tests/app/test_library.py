@@ -50,7 +50,7 @@ def test_a_pillow_image_is_turned_upright(demo):
         ("absent.jpg", {}, "Cannot read 'absent.jpg'"),
         (None, {}, "not a NoneType"),
         (RGB.transpose(2, 0, 1), {}, "shape"),
-        (RGB.astype(float), {}, "floats from 0 to 1"),
+        (RGB.astype(float), {}, "from 0 to 1. These are from 0.0 to 255.0"),
         (RGB, {"min_confidence": 80}, "min_confidence"),
         (RGB, {"labels": "fruit"}, "labels"),
         (RGB, {"labels": ["yeti"]}, "no label 'yeti'"),

@@ -237,9 +237,13 @@ def test_from_a_zip_to_a_served_model_that_proposes_boxes(page, server):
     )
     save(page)
 
+    press(page, "Export")
+    page.get_by_label("Format").select_option("Pascal VOC")
     with page.expect_download() as download:
-        press(page, "Export")
-    assert sum(name.startswith("images/") for name in zipfile.ZipFile(download.value.path()).namelist()) == 7
+        press(page, "Download")
+    assert (
+        sum(name.startswith("JPEGImages/") for name in zipfile.ZipFile(download.value.path()).namelist()) == 7
+    )
 
     page.get_by_role("link", name="Try it").click()
     pick(page, "Choose an image", {"new.jpg": photo})

@@ -1,6 +1,6 @@
-"""`pip install atheris`, then `python -m tests.fuzz labels|archive|container|model [-max_total_time=120]`.
+"""`pip install atheris`, then `python -m tests.fuzz image|labels|archive|container|model`.
 
-The corpus, and any input that fails, are kept in `.cache/fuzz/`.
+Options such as `-max_total_time=120` go to libFuzzer. The corpus and failures are kept in `.cache/fuzz/`.
 """
 
 import sys

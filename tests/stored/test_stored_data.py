@@ -6,15 +6,19 @@ and one queued. Its pictures are the repository's examples and scikit-image's sa
 
 import json
 import shutil
+import sqlite3
 import zipfile
+from contextlib import closing
 from io import BytesIO
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from benchmarks.service.processes import Server, wait_for
 from foveate.app.services.backup import copy_installation
 from foveate.app.settings import Settings
+from tests import pictures
 from tests.service import assert_tidy, backend, cluster, open_api
 
 __all__ = ["backend", "cluster", "open_api"]
@@ -97,3 +101,22 @@ def test_deleting_a_model_frees_its_cache_too(data_dir, open_api):
     assert list(data_dir.rglob("*.folds"))
     open_api(data_dir=data_dir).delete("/v1/models/things").raise_for_status()
     assert not list(data_dir.rglob("*.folds"))
+
+
+def test_boxes_on_a_photo_that_only_its_xmp_turned_stay_on_their_object(data_dir, open_api):
+    with closing(sqlite3.connect(data_dir / "foveate.sqlite")) as database, database:
+        key, record = database.execute(
+            "SELECT file, record FROM examples WHERE record LIKE '%[[[55%'"
+        ).fetchone()
+        (width, height), [[x0, y0, x1, y1]] = json.loads(record)["size"], json.loads(record)["xyxy"]
+    [path] = data_dir.rglob(f"*{key[-20:]}")
+    sideways = np.zeros((width, height, 3), np.uint8)
+    path.write_bytes(pictures.saved(sideways, "JPEG", xmp=b'<x tiff:Orientation="6"/>'))
+    api = open_api(data_dir=data_dir)
+    with zipfile.ZipFile(BytesIO(api.get("/v1/models/untrained/examples/export").content)) as export:
+        coco = json.loads(export.read("annotations.json"))
+    [cup] = coco["annotations"]
+    [image] = [each for each in coco["images"] if each["id"] == cup["image_id"]]
+    assert (image["width"], image["height"]) == (height, width)
+    assert cup["bbox"] == [y0, width - x1, y1 - y0, x1 - x0]
+    assert cup["segmentation"][0][:4] == [5, width - 55, 5, width - 131]

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
+from foveate.app.storage.files import Files
 from foveate.core.errors import Conflict
 
-HEAD = "0001"
+HEAD = "0002"
 VERSION_TABLE = "foveate_schema"
 
 
@@ -22,10 +23,10 @@ def is_current(connection: sa.Connection) -> bool:
     return bool(version == HEAD)
 
 
-def upgrade(connection: sa.Connection) -> None:
+def upgrade(connection: sa.Connection, files: Files) -> None:
     from alembic import command
     from alembic.config import Config
 
-    config = Config(attributes={"connection": connection})
+    config = Config(attributes={"connection": connection, "files": files})
     config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
     command.upgrade(config, HEAD)

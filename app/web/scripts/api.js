@@ -67,7 +67,8 @@ export const examples = {
   correct: (model, id, data) => json("PUT", path`models/${model}/examples/${id}`, { data }),
   remove: (model, id) => json("DELETE", path`models/${model}/examples/${id}`),
   importZip: (model, upload) => json("POST", path`models/${model}/examples/import`, upload),
-  exportZip: async (model) => (await send("GET", path`models/${model}/examples/export`)).body,
+  exportZip: async (model, format) =>
+    (await send("GET", path`models/${model}/examples/export`, { query: { format } })).body,
 };
 
 export const collections = {

@@ -9,6 +9,7 @@ import pytest
 
 from benchmarks.service.processes import Server, Worker, wait_for
 from foveate.app.storage.database import Database
+from foveate.app.storage.files import Folder
 from foveate.app.storage.tables import new_id
 from foveate.core.errors import Unavailable
 from tests.service import QUICK_TRAINING, backend, cluster, dataset, refused
@@ -113,7 +114,7 @@ def test_without_pgvector_an_administrator_is_asked_for(tmp_path, restricted):
     settings, admin = restricted
     admin.execute("DROP EXTENSION vector")
     with pytest.raises(Unavailable, match="administrator run CREATE EXTENSION vector"):
-        Database(settings["database_url"], tmp_path)
+        Database(settings["database_url"], tmp_path, Folder(tmp_path, 0))
 
 
 def test_a_server_whose_worker_cannot_start_is_not_ready(tmp_path, cluster):

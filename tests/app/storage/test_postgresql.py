@@ -11,6 +11,7 @@ from foveate.app.services.installation import Installation
 from foveate.app.settings import Settings
 from foveate.app.storage import pgvector_index, tables
 from foveate.app.storage.database import Database
+from foveate.app.storage.files import Folder
 from foveate.core.errors import InvalidInput, Unavailable
 from foveate.core.pretrained import dinov2
 from foveate.core.retrieval.encoders import open_encoder
@@ -26,7 +27,7 @@ def it(tmp_path, cluster):
 
 def test_a_url_without_a_database_is_refused_because_no_worker_could_use_it(tmp_path):
     with pytest.raises(InvalidInput, match="FOVEATE_DATABASE_URL"):
-        Database("postgresql://foveate@127.0.0.1:1", tmp_path)
+        Database("postgresql://foveate@127.0.0.1:1", tmp_path, Folder(tmp_path, 0))
 
 
 def test_every_descriptor_fits_into_an_index():
@@ -38,12 +39,12 @@ def test_an_old_pgvector_is_refused_at_the_start(it, cluster, tmp_path):
     with it.store.writing() as connection:
         connection.exec_driver_sql("UPDATE pg_extension SET extversion = '0.7.4' WHERE extname = 'vector'")
     with pytest.raises(Unavailable, match=r"pgvector 0\.7\.4, and search needs 0\.8"):
-        Database(cluster["database_url"], tmp_path)
+        Database(cluster["database_url"], tmp_path, Folder(tmp_path, 0))
 
 
 @pytest.mark.slow
 def test_both_ends_give_up_on_a_vanished_machine_and_the_url_has_the_last_word(cluster, tmp_path):
-    database = Database(cluster["database_url"] + "?connect_timeout=9", tmp_path)
+    database = Database(cluster["database_url"] + "?connect_timeout=9", tmp_path, Folder(tmp_path, 0))
     for _ in range(2):  # the second time, after the pool's rollback
         with database.reading() as connection:
             assert connection.exec_driver_sql("SHOW tcp_user_timeout").scalar() == "30000"

@@ -1,45 +1,21 @@
 import base64
 import io
 import json
-from contextlib import ExitStack
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from foveate.core.datasets.archive import Archive, Limits
 from foveate.core.datasets.export import write_coco
-from foveate.core.datasets.reading import read_dataset
 from foveate.core.errors import InvalidInput
 from tests import labelled, pictures
+from tests.core.datasets.reading import objects, read, reasons
 from tests.labelled import BOX, OTHER, PHOTO
+
+__all__ = ["read"]
 
 FORMATS = labelled.every_format()
 HEADER = labelled.CSV_HEADER
-
-
-@pytest.fixture
-def read(tmp_path):
-    with ExitStack() as stack:
-
-        def read(files, **limits):
-            path = tmp_path / f"{len(list(tmp_path.iterdir()))}.zip"
-            path.write_bytes(files if isinstance(files, bytes) else pictures.zipped(files))
-            return read_dataset(stack.enter_context(Archive(path, Limits(**limits))))
-
-        yield read
-
-
-def objects(dataset):
-    return [
-        (label, box)
-        for e in dataset.examples
-        for label, box in zip(e.labels, e.xyxy.round(2).tolist(), strict=True)
-    ]
-
-
-def reasons(dataset):
-    return " ".join(f"{each.file}: {each.reason}" for each in dataset.skipped)
 
 
 def from_mac(files):

@@ -1,4 +1,5 @@
 import io
+import struct
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +12,7 @@ from PIL import ExifTags, Image
 
 from foveate.core.errors import InvalidInput, TooLarge, Unavailable
 from foveate.core.imaging import heif, images
+from tests.pictures import saved
 
 RGB = np.kron(np.random.default_rng(0).integers(0, 256, (2, 3, 3), np.uint8), np.ones((32, 32, 1), np.uint8))
 
@@ -81,3 +83,26 @@ def test_a_decoder_that_does_not_start_is_not_blamed_on_the_file(monkeypatch, tm
     monkeypatch.setattr(heif, "HELPER", tmp_path / "missing.py")
     with pytest.raises(Unavailable, match="pillow-heif"):
         images.decode(heic(RGB))
+
+
+@pytest.mark.parametrize(
+    ("primaries", "transfer", "stored", "shown"),
+    [
+        (1, 13, (200, 100, 50), (200, 100, 50)),
+        (12, 13, (234, 51, 35), (255, 0, 0)),  # sRGB's red in Display P3, as CSS Color 4 gives it
+        (12, 13, (200, 100, 50), (215, 93, 31)),
+        (1, 8, (55, 55, 55), (128, 128, 128)),
+        (9, 16, (97, 97, 97), (104, 104, 104)),  # the grey cards of BT.2408: 26 of 203 nits
+        (9, 18, (97, 97, 97), (101, 101, 101)),
+    ],
+)
+def test_its_code_points_say_what_its_colours_are(primaries, transfer, stored, shown):
+    pixels = np.full((64, 64, 3), stored, np.uint8)
+    space = {"color_primaries": primaries, "transfer_characteristics": transfer}
+    avif, tag = saved(pixels, "AVIF", quality=100, speed=10), struct.pack(">8sHH", b"colrnclx", 1, 13)
+    assert tag in avif
+    for file in (
+        heic(pixels, matrix_coefficients=6, full_range_flag=1, **space),
+        avif.replace(tag, struct.pack(">8sHH", b"colrnclx", primaries, transfer)),
+    ):
+        assert images.decode(file).rgb[32, 32].tolist() == pytest.approx(shown, abs=7)

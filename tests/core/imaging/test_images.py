@@ -5,7 +5,7 @@ import cv2
 import numpy as np
 import pytest
 import tifffile
-from PIL import ExifTags, Image, ImageCms, ImageOps
+from PIL import ExifTags, Image, ImageCms, ImageOps, PngImagePlugin
 
 from foveate.core.errors import InvalidInput, TooLarge, UnsupportedFormat
 from foveate.core.imaging import images
@@ -211,3 +211,26 @@ def test_files_and_pixels_are_reduced_alike(wanted, rows, columns, monkeypatch):
     assert np.array_equal(decoded(jpeg), pixels.rgb)
     monkeypatch.setattr(images, "MAX_EXACT_PIXELS", 0)
     assert gap(decoded(jpeg), pixels.rgb) < 0.6
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "TIFF"])
+def test_orientation_in_xmp_alone_is_ignored_as_opencv_ignores_it(format):
+    xmp = b'<x:xmpmeta><rdf:Description tiff:Orientation="6"/></x:xmpmeta>'
+    notes = PngImagePlugin.PngInfo()
+    notes.add_itxt("XML:com.adobe.xmp", xmp.decode())
+    data = saved(RGB, format, xmp=xmp, pnginfo=notes, tiffinfo={700: xmp})
+    picture, header = images.decode(data), images.header(data)
+    assert picture.size == header.size == cv2.imdecode(np.frombuffer(data, np.uint8), 1).shape[1::-1]
+    assert gap(picture.rgb, RGB) < 6
+    assert (header.orientation, header.undoing_xmp) == (1, 8)
+
+
+@pytest.mark.parametrize("mode", ["RGB", "L", "CMYK"])
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}], ids=str)
+def test_a_jpeg_may_lack_its_end_marker_but_no_pixel(mode, options):
+    data = saved(Image.fromarray(RGB).convert(mode), "JPEG", **options)
+    for lost in (1, 2):
+        assert np.array_equal(images.decode(data[:-lost]).rgb, images.decode(data).rgb)
+    for lost in (12, 60, 400):
+        with pytest.raises(InvalidInput, match="cut off"):
+            images.decode(data[:-lost], decode_scale=lambda *_: 0.1)

@@ -9,7 +9,9 @@ import { dropZone, isArchive, pickButton } from "../ui/files.js";
 import { notice, skippedList } from "../ui/notices.js";
 import { count } from "../ui/words.js";
 
-const FORMATS = "A zip may hold COCO, Pascal VOC, YOLO, LabelMe, CSV, Label Studio, or a folder per class.";
+const FORMATS =
+  "A zip may hold a folder per class, or COCO, Pascal VOC, YOLO, CVAT, Label Studio, LabelMe, VIA, " +
+  "CreateML, KITTI or CSV labels.";
 
 const DRAW = "Draw a box around every object. Whatever has no box is taught as background.";
 const MARK = "Box about five objects of each kind. Training finds the rest.";

@@ -4,7 +4,7 @@ import * as api from "../api.js";
 import { nullOn } from "../http.js";
 import { navigate } from "../navigation.js";
 import { Activity } from "../ui/activity.js";
-import { button, nameField, shelf } from "../ui/controls.js";
+import { button, field, nameField, select, shelf } from "../ui/controls.js";
 import { ask, askFirst } from "../ui/dialogs.js";
 import { h } from "../ui/dom.js";
 import { acceptDrops, acceptPastes, download } from "../ui/files.js";
@@ -19,6 +19,12 @@ const STEPS = [
   ["Show it", "Drop about ten photos of each object, or a zip that is labelled already."],
   ["Box them", "Draw a box around each object. Once trained, the model proposes the boxes."],
   ["Train", "It learns on this machine's CPU, scores itself, and serves at once."],
+];
+
+const EXPORTS = [
+  ["coco", "COCO"],
+  ["yolo", "YOLO"],
+  ["voc", "Pascal VOC"],
 ];
 
 export async function teachView(asked, signal) {
@@ -84,7 +90,14 @@ const newModel = (taken) =>
     submit: ({ name }) => navigate(`#/teach/${name}`),
   });
 
-const exportExamples = async (name) => download(await api.examples.exportZip(name), `${name}-examples.zip`);
+const exportExamples = (name) =>
+  ask({
+    title: "Export the examples",
+    action: "Download",
+    content: field("Format", select(EXPORTS, { name: "format" }), "Only COCO imports again without loss."),
+    submit: async ({ format }) =>
+      download(await api.examples.exportZip(name, format), `${name}-examples.zip`),
+  });
 
 const deleteModel = (name) =>
   askFirst(`Delete ${name}?`, "Its examples and all its versions go too, for good.", "Delete", async () => {
