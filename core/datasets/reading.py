@@ -79,9 +79,8 @@ def read_dataset(archive: Archive, progress: Progress = silent) -> Dataset:
     usable = _without_repeats(reading, made if formats else examples.of_one_kind(made))
     if not usable:
         first = "".join(f" {each.file}: {each.reason}" for each in reading.skipped[:1])
-        raise InvalidInput(
-            f"No labelled image was found. Give a folder for each class, or {titles()} labels.{first}"
-        )
+        advice = "" if formats else f" Give a folder for each class, or {titles()} labels."
+        raise InvalidInput(f"No labelled image was found.{first}{advice}")
     silent_on = frozenset(e.id for e in usable if not e.labels and (e.partial or e.name in without_file))
     return Dataset(formats[0] if formats else "folders", usable, reading.skipped, silent_on)
 

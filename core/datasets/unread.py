@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
-from posixpath import splitext
+from posixpath import basename, dirname, splitext
 
 from foveate.core.datasets.records import Reading
 from foveate.core.errors import InvalidInput
@@ -19,6 +19,7 @@ KEY = re.compile(rf"""["<\s_]{GEOMETRY}(?:"\s*:|=["']|>)""", re.IGNORECASE)  # o
 COLUMN = re.compile(rf"(?<![a-z]){GEOMETRY}(?![a-z])", re.IGNORECASE)
 NUMBER = re.compile(r"(?<![^\s,;|])[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?(?![^\s,;|])")
 IMAGE_FOLDER = re.compile(r"(jpeg|png)?im(ages?|gs?)(_\d)?", re.IGNORECASE)
+LABEL_FOLDER = re.compile(r"labels?(_\d)?", re.IGNORECASE)
 MASK_FOLDER = re.compile(
     r"\w*masks?|labels?|annotations?|segmentation\w*|instances?|gt|ground_?truth", re.IGNORECASE
 )
@@ -45,10 +46,12 @@ def _holds_geometry(reading: Reading, name: str) -> bool:
         lines = list(filter(str.strip, reading.lines(name)))
     except InvalidInput:  # too large or damaged to tell
         return True
+    if not lines:  # as a failed export leaves it
+        return bool(LABEL_FOLDER.fullmatch(basename(dirname(name))))
     if suffix in DOCUMENTS:
         return any(KEY.search(f" {line}") for line in lines)
     sample = lines[:SAMPLE_LINES]
-    if suffix != ".txt" and sample and not NUMBER.search(sample[0]):  # a header says what the numbers are
+    if suffix != ".txt" and not NUMBER.search(sample[0]):  # a header says what the numbers are
         return bool(COLUMN.search(sample[0])) or {"x", "y"} <= set(re.split(r"[\W_]+", sample[0].lower()))
     boxes = [line for line in sample if len(NUMBER.findall(line)) >= max(4, len(line.split()) / 2)]
     return bool(boxes) and len(boxes) >= len(sample) / 4

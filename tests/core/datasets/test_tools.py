@@ -125,6 +125,7 @@ def test_a_label_file_without_an_image_leaves_no_photo_a_negative(read):
         ("boxes/gone.txt", YOLO_ROW),
         ("out.manifest", '{"source-ref": "1.jpg", "boxes": [{"left": 20, "top": 10}]}'),
         ("boxes/1.json", '{"objects": [{"points": {"exterior": [[20, 10], [120, 60]]}}]}'),
+        ("labels/1.txt", ""),
         ("truth.mat", b"MATLAB 5.0"),
     ],
 )
