@@ -44,6 +44,7 @@ OFFSET, SALIENCE_WEIGHT, MARKS_WEIGHT, SIMILARITY_WEIGHT = 2.8, 2, 1, 2
 SMALLER_WEIGHT, LARGER_WEIGHT, SHAPE_WEIGHT = 2.5, 5, 1
 HALF_VIVID = 10  # the chroma, in CIELAB, at which a hue counts half
 ONE_HUE, HUE_TOLERANCE = 0.75, 0.6  # the length of the marks' mean hue above which it counts; and how far
+EXPANDING, EXPANSIONS = 0.7, 3  # the confidence from which a find joins the marks, and how often
 SAME_OBJECT = Nms(iou=0.3, inside=0.6)
 _STEPS = np.linspace(-0.3, 0.3, 4, dtype=np.float32)
 POOLED = np.stack(np.meshgrid(_STEPS, _STEPS), -1).reshape(-1, 2)
@@ -110,9 +111,19 @@ class Survey:
         proposed = replace(proposed, xyxy=refined[len(marks) :])
 
         is_of = [marked.label_ids == label for label in range(len(names))]
-        confidence = np.array([_confidence(proposed, others, marks[each], own[each]) for each in is_of])
         hues = self._hues(proposed.xyxy)
-        confidence *= [_hue_match(hues, self._hues(marks[each]).mean(0)) for each in is_of]
+        confidence = np.array(
+            [
+                _expanded(
+                    proposed,
+                    others,
+                    marks[each],
+                    own[each],
+                    _hue_match(hues, self._hues(marks[each]).mean(0)),
+                )
+                for each in is_of
+            ]
+        )
         nearness = np.array([others @ _unit(own[each].mean(0)) for each in is_of])
         label_ids = np.where(confidence >= confidence.max(0) / 2, nearness, -np.inf).argmax(0)
         best = np.minimum(confidence.max(0), MAX_CONFIDENCE).round(DIGITS)
@@ -150,11 +161,21 @@ def _hue_match(hues: Floats, of_marks: Floats) -> Floats:
 
 
 def _pooled(tokens: Tokens, xyxy: Boxes) -> Floats:
-    """The mean token in each box, less the image's mean: what all of an image shares tells nothing apart."""
-    rows = tokens.reshape(-1, dinov2.DEPTH)
-    sample = rows[:: len(rows) // MAX_SAMPLED + 1].astype(np.float32)
-    means, spreads = fcos.sample(tokens, xyxy, POOLED).mean(1, np.float32), sample.std(0)
-    return _unit(np.asarray((means - sample.mean(0)) / (spreads + spreads.mean() + 1e-6), np.float32))
+    """The mean token in each box, less a plane that is fitted to the image's tokens.
+
+    What all of an image shares tells nothing apart. And tokens know their place, so that without the slope,
+    marks in one corner would find only their neighbours.
+    """
+    cells = np.arange(0, count := math.prod(tokens.shape[:2]), count // MAX_SAMPLED + 1)
+    rows, columns = np.divmod(cells, tokens.shape[1])
+    sample, places = tokens[rows, columns].astype(np.float32), np.c_[columns + 0.5, rows + 0.5]
+    middle, mean = places.mean(0), sample.mean(0)
+    slopes = np.linalg.pinv(places - middle) @ (sample - mean)
+    spreads = (sample - (places - middle) @ slopes).std(0)
+    own = (
+        fcos.sample(tokens, xyxy, POOLED).mean(1, np.float32) - mean - (boxes.centres(xyxy) - middle) @ slopes
+    )
+    return _unit(np.asarray(own / (spreads + spreads.mean() + 1e-6), np.float32))
 
 
 def _htm_features(image: Pixels, xyxy: Boxes) -> tuple[Boxes, Floats]:
@@ -165,11 +186,30 @@ def _htm_features(image: Pixels, xyxy: Boxes) -> tuple[Boxes, Floats]:
     return second_look.moved(xyxy, Detections.joined(finer).xyxy), _unit(stacked - stacked.mean(0))
 
 
-def _confidence(proposed: Detections, features: Floats, marks: Boxes, own: Floats) -> Floats:
-    """That each proposal is like the marks of one label, whose features are `own`."""
-    pairs = (own @ own.T)[np.triu_indices(len(own), 1)]
-    among_marks = max((pairs.sum() + PRIOR_SIMILARITY) / (len(pairs) + 1), MIN_SIMILARITY)
-    likeness = features @ own.mean(0) / among_marks
+def _expanded(proposed: Detections, features: Floats, marks: Boxes, own: Floats, hue_match: Floats) -> Floats:
+    """The confidence that each proposal is like the marks of one label, whose features are `own`.
+
+    A few marks show little of how their kind varies, so sure finds join them: average query expansion.
+    """
+    to_marks = likeness = features @ own.mean(0) / _coherence(own)
+    is_unmarked = boxes.iou(proposed.xyxy, marks).max(1) < SAME_OBJECT.iou
+    confidence = _confidence(proposed, likeness, marks, own) * hue_match
+    for _ in range(EXPANSIONS):
+        sure = np.flatnonzero((confidence >= EXPANDING) & is_unmarked)
+        query = np.vstack([own, features[sure[SAME_OBJECT.keep(proposed.xyxy[sure], confidence[sure])]]])
+        likeness = np.maximum(to_marks, features @ query.mean(0) / _coherence(query))
+        confidence = _confidence(proposed, likeness, marks, own) * hue_match
+    return confidence
+
+
+def _coherence(vectors: Floats) -> float:
+    """The mean similarity of two of them."""
+    total = (np.square(vectors.sum(0)).sum() - np.square(vectors).sum()) / 2
+    return max(float(total + PRIOR_SIMILARITY) / (math.comb(len(vectors), 2) + 1), MIN_SIMILARITY)
+
+
+def _confidence(proposed: Detections, likeness: Floats, marks: Boxes, own: Floats) -> Floats:
+    """That a proposal is one whole object, and like enough. A `likeness` of 1 is that of a mark."""
     of_marks = np.median((boxes.iou(marks, proposed.xyxy) * proposed.confidence).max(1, initial=0.01))
     larger = _log_sizes(proposed.xyxy) - np.median(_log_sizes(marks))
     # Marks of many sizes say that size matters less.
@@ -182,7 +222,7 @@ def _confidence(proposed: Detections, features: Floats, marks: Boxes, own: Float
         - np.where(larger > 0, LARGER_WEIGHT, SMALLER_WEIGHT) * larger**2 / tolerance
         - SHAPE_WEIGHT * np.abs(_elongations(proposed.xyxy) - np.median(_elongations(marks)))
     )
-    like = LIKE + STRICTNESS * max(among_marks - ALIKE, 0)
+    like = LIKE + STRICTNESS * max(_coherence(own) - ALIKE, 0)
     doubt = np.logaddexp(-is_object, (like - likeness) / LIKE_WIDTH)
     return np.asarray(np.exp(-np.logaddexp(0, doubt)), np.float32)
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import skimage.data
 
 from foveate.core import boxes, look_alikes
 from foveate.core.errors import TooLarge
@@ -47,3 +48,13 @@ def test_an_image_with_nothing_else_in_it_gives_the_mark_back(size):
 def test_marks_that_would_vanish_are_refused_before_any_work():
     with pytest.raises(TooLarge, match="must be 26 pixels wide"):
         look_alikes.decode_scale(boxes.as_boxes([0, 0, 10, 10]), ["a"], 4000, 3000)
+
+
+@pytest.mark.slow
+def test_marks_in_one_corner_find_the_objects_far_from_it():
+    coins = np.dstack([np.tile(skimage.data.coins(), (2, 2))] * 3)
+    marks = boxes.as_boxes(
+        [(22, 35, 68, 75), (81, 39, 121, 74), (131, 29, 180, 74), (24, 104, 67, 146), (84, 107, 122, 145)]
+    )
+    found = look_alikes.find(Picture.of(coins), marks, ["coin"] * 5).wanted(look_alikes.THRESHOLD, None)
+    assert 0.9 * 96 <= len(found) <= 96
