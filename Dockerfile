@@ -1,4 +1,4 @@
-FROM python:3.11-slim AS build
+FROM python:3.14-slim AS build
 RUN python -m venv /opt/foveate
 WORKDIR /source
 # The dependencies first, in a layer of their own that a change to the code does not rebuild.
@@ -8,7 +8,7 @@ RUN /opt/foveate/bin/pip install --no-cache-dir --constraint constraints.txt --r
 COPY . .
 RUN /opt/foveate/bin/pip install --no-cache-dir --no-deps .
 
-FROM python:3.11-slim
+FROM python:3.14-slim
 RUN useradd --uid 1000 --create-home foveate && install -d -o foveate -g foveate /data /weights
 COPY --from=build /opt/foveate /opt/foveate
 ENV PATH=/opt/foveate/bin:$PATH FOVEATE_DATA_DIR=/data FOVEATE_WEIGHTS_DIR=/weights

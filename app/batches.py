@@ -4,17 +4,12 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
-from typing import ParamSpec, TypeVar
 
 from foveate.core import parallel
 from foveate.core.errors import InvalidInput
 
-A = TypeVar("A")
-B = TypeVar("B")
-P = ParamSpec("P")
 
-
-def in_parallel(work: Callable[[list[A]], list[B]], items: Iterable[A], size: int) -> Iterator[B]:
+def in_parallel[A, B](work: Callable[[list[A]], list[B]], items: Iterable[A], size: int) -> Iterator[B]:
     """Works on a batch for each core, and takes only a few more from `items`, which may be endless."""
     waiting, threads = iter(items), parallel.core_count()
     pool, running = ThreadPoolExecutor(threads), deque[Future[list[B]]]()
@@ -30,14 +25,14 @@ def in_parallel(work: Callable[[list[A]], list[B]], items: Iterable[A], size: in
         pool.shutdown(cancel_futures=True)
 
 
-def attempt(work: Callable[P, B], /, *args: P.args, **kwargs: P.kwargs) -> B | InvalidInput:
+def attempt[B, **P](work: Callable[P, B], /, *args: P.args, **kwargs: P.kwargs) -> B | InvalidInput:
     try:
         return work(*args, **kwargs)
     except InvalidInput as error:
         return type(error)(*error.args)  # without its traceback, which holds the image
 
 
-def unwrap(outcome: B | InvalidInput) -> B:
+def unwrap[B](outcome: B | InvalidInput) -> B:
     if isinstance(outcome, InvalidInput):
         raise outcome
     return outcome

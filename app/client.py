@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import httpx
 from PIL import Image
@@ -25,8 +25,6 @@ from foveate.core.progress import Progress, silent
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 POLL_SECONDS = 0.2
-
-R = TypeVar("R", bound=BaseModel)
 
 
 class JobFailed(FoveateError):
@@ -356,13 +354,13 @@ class Client:
             self._labels[key] = self.labels(version)
         return Result.of(found, image, loaded, self._labels[key])
 
-    def _call(
+    def _call[R: BaseModel](
         self, kind: type[R], method: str, path: str, body: bytes | Path | None = None, **request: Any
     ) -> R:
         return _parsed(kind, self._connection.send(method, path, body, **request))
 
 
-def _parsed(kind: type[R], reply: httpx.Response) -> R:
+def _parsed[R: BaseModel](kind: type[R], reply: httpx.Response) -> R:
     try:
         return kind.model_validate_json(reply.content)
     except ValidationError as error:

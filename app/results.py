@@ -32,7 +32,7 @@ class Result(DetectResult):
     @classmethod
     def of(
         cls, reply: DetectResult, given: ImageLike, loaded: bytes | Picture, labels: Sequence[str]
-    ) -> "Result":
+    ) -> Result:
         """A file is remembered by its path, so that a list of many results does not hold their images."""
         result = cls.model_construct(None, **vars(reply))
         result._source = (

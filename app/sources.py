@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,7 +27,6 @@ FORMAT_SUFFIXES = images.SUFFIXES | {
     ".csv", ".yaml", ".pdf", ".svg",
 }  # fmt: skip
 
-Checked = TypeVar("Checked", bound=BaseModel)
 
 File = str | os.PathLike[str] | bytes | IO[bytes]
 ImageLike = File | Image.Image | NDArray[Any] | Picture
@@ -40,7 +39,7 @@ DatasetLike = str | os.PathLike[str] | bytes | Mapping[str, Iterable[ImageLike]]
 if it is unlabelled."""
 
 
-def checked(kind: type[Checked], /, **values: Any) -> Checked:
+def checked[Checked: BaseModel](kind: type[Checked], /, **values: Any) -> Checked:
     """A request's options. None stands for the default."""
     try:
         return kind(**{name: value for name, value in values.items() if value is not None})

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
@@ -18,7 +18,6 @@ from foveate.core.model import Model
 FORMAT_VERSION = 2  # 2 only adds kinds of part and fields with defaults, so one reader serves both
 SUFFIX = ".safetensors"
 
-T = TypeVar("T")
 
 _adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 
@@ -34,7 +33,7 @@ def dump(value: object) -> bytes:
     return safetensors.numpy.save(tensors)
 
 
-def parse(data: bytes, kind: type[T]) -> T:
+def parse[T](data: bytes, kind: type[T]) -> T:
     """The value in a file, with every field and shape checked."""
     try:
         tensors = safetensors.numpy.load(data)

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from numpy.random import Generator
 from threadpoolctl import ThreadpoolController, threadpool_limits
@@ -20,15 +20,13 @@ from foveate.core.progress import Progress, silent
 CGROUPS = Path("/sys/fs/cgroup")
 QUOTA_FILES = (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"])  # of cgroup v2, and of v1
 
-A = TypeVar("A")
-B = TypeVar("B")
 
 _claims: dict[int, int] = {}
 _abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
 
 
 class Map(Protocol):
-    def __call__(self, function: Callable[[A], B], items: Iterable[A], /) -> Iterator[B]: ...
+    def __call__[A, B](self, function: Callable[[A], B], items: Iterable[A], /) -> Iterator[B]: ...
 
 
 @cache
@@ -88,7 +86,7 @@ def pool() -> Iterator[Map]:
         pool.shutdown(cancel_futures=True)
 
 
-def map(
+def map[A, B](
     function: Callable[[A], B], items: Iterable[A], progress: Progress = silent, stage: str = ""
 ) -> list[B]:
     """Apply `function` to each item on every core, with the results in order and progress after each."""
@@ -100,7 +98,7 @@ def map(
     return results
 
 
-def map_seeded(
+def map_seeded[A, B](
     function: Callable[[A, Generator], B],
     items: Sequence[A],
     rng: Generator,
@@ -138,7 +136,7 @@ class _OneBlasThread:
 one_blas_thread = _OneBlasThread()
 
 
-def shared(function: Callable[[A], B], items: Sequence[A]) -> list[B]:
+def shared[A, B](function: Callable[[A], B], items: Sequence[A]) -> list[B]:
     """`function` of each item, for the short tasks of one request.
 
     The caller works through the items from the front, while spare threads take them from the back. It never

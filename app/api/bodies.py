@@ -28,7 +28,7 @@ class Body:
     Refusals are `HTTPException`s, the only errors that FastAPI lets out of its own parsing.
     """
 
-    def __init__(self, scope: Scope, receive: Receive, owner: "BoundedBodies") -> None:
+    def __init__(self, scope: Scope, receive: Receive, owner: BoundedBodies) -> None:
         self.declared = int(header(scope, b"content-length") or 0)
         self.held = 0
         self._receive, self._owner = receive, owner

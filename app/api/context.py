@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from typing import Self
 
 from fastapi import Request
 from starlette.concurrency import run_in_threadpool
@@ -15,8 +15,6 @@ from foveate.app.api.pool import Pool
 from foveate.app.services.installation import Installation
 from foveate.app.services.pictures import Link
 from foveate.app.services.registry import Served
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -50,7 +48,7 @@ def link(request: Request) -> Link:
     return context(request).links.under(str(request.base_url))
 
 
-async def on_core(request: Request, work: Callable[[], T], *traits: Hashable) -> T:
+async def on_core[T](request: Request, work: Callable[[], T], *traits: Hashable) -> T:
     """Do a request's computing, when a core is free and its weights are there, unless its client leaves.
 
     Its route, its resource, the size of its body and the `traits` tell the pool how long it may take.

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from functools import partial
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel
@@ -33,7 +33,6 @@ from foveate.core.imaging.images import Picture
 DRAWN_SIDE = 2048  # a drawn image keeps at least this many pixels along its longer side
 MARKS = 'A few of the objects, as JSON: `[{"label": …, "box": {"x_min": …}}]`.'
 
-T = TypeVar("T")
 router = APIRouter(prefix="/v1", tags=["Detection"])
 
 
@@ -56,7 +55,7 @@ class AttentionQuery(ModelQuery):
     """`png` draws the maps, with the maxima, centroids and windows."""
 
 
-async def look(
+async def look[T](
     request: Request,
     served: Served,
     image: bytes,

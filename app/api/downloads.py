@@ -4,7 +4,6 @@ import asyncio
 import re
 import time
 from collections.abc import Awaitable, Callable
-from typing import TypeVar
 
 from fastapi import Request
 
@@ -14,10 +13,8 @@ from foveate.core.pretrained import weights
 POLL_SECONDS = 0.05
 PREFERRED_WAIT = re.compile(r"\bwait\s*=\s*(\d{1,9})")  # RFC 7240
 
-T = TypeVar("T")
 
-
-async def with_weights(request: Request, attempt: Callable[[], Awaitable[T]]) -> T:
+async def with_weights[T](request: Request, attempt: Callable[[], Awaitable[T]]) -> T:
     """The attempt's result, or `Downloading` if its weights do not arrive in time.
 
     It is made again once they are there, so it must store nothing before it needs them.

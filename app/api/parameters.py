@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Annotated, TypeVar, cast, get_origin
+from typing import Annotated, cast, get_origin
 from urllib.parse import parse_qs
 
 from fastapi import Path, Request, Response
@@ -16,13 +16,12 @@ from foveate.app.schemas.common import Name, Options, Reference
 
 QUERIES_KEPT = 64
 
-Q = TypeVar("Q", bound=BaseModel)
 ModelName = Annotated[Name, Path(examples=["tools"])]
 ModelReference = Annotated[Reference, Path(description="`name`, or `name@version`.", examples=["demo"])]
 CollectionName = Annotated[Name, Path(examples=["photos"])]
 
 
-def query_of(request: Request, kind: type[Q]) -> Q:
+def query_of[Q: BaseModel](request: Request, kind: type[Q]) -> Q:
     """The query as FastAPI's `Query()` would give it, which takes a third of a millisecond each time."""
     return cast(Q, _parsed_query(kind, request.scope["query_string"]))
 
@@ -35,14 +34,14 @@ async def refuse_unknown_options(request: Request) -> None:
         checked(Options, dict.fromkeys(query.keys() - known))
 
 
-def with_fields(query: Q, fields: Mapping[str, list[str]]) -> Q:
+def with_fields[Q: BaseModel](query: Q, fields: Mapping[str, list[str]]) -> Q:
     """Options may be fields of the form too. Ignoring `-F model=…` would give a wrong answer in silence."""
     kind = type(query)
     given = {name: values for name, values in fields.items() if name in kind.model_fields and any(values)}
     return checked(kind, query.model_dump(exclude_unset=True) | _unwrapped(kind, given)) if given else query
 
 
-def checked(kind: type[Q], values: Mapping[str, object]) -> Q:
+def checked[Q: BaseModel](kind: type[Q], values: Mapping[str, object]) -> Q:
     try:
         return kind.model_validate(values)
     except ValidationError as error:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cache, partial
-from typing import Self, TypeVar
+from typing import Self
 
 from foveate.app.memory import Trimmer
 from foveate.app.services.pictures import NoRoom, without_waiting_for_room
@@ -25,9 +25,6 @@ OVERTAKING_RATIO = 4
 THREADS_PER_CORE = 4  # bounds how much can overtake at once
 MAX_KINDS = 1024
 POLL_SECONDS = 0.02
-
-A = TypeVar("A")
-T = TypeVar("T")
 
 
 class Busy(Unavailable):
@@ -45,7 +42,7 @@ class Turn:
     began: float = 0
     seconds: float | None = None
 
-    def take(self, work: Callable[[], T]) -> T:
+    def take[T](self, work: Callable[[], T]) -> T:
         start = time.thread_time()
         with parallel.claimed(), parallel.until(self.abandoned), without_waiting_for_room():
             result = work()
@@ -85,12 +82,14 @@ class Pool:
         if self.is_full:
             raise Busy
 
-    async def run(self, work: Callable[[], T], kind: Hashable) -> T:
+    async def run[T](self, work: Callable[[], T], kind: Hashable) -> T:
         """Cancelling it takes the work out of the line, or stops it at its next checkpoint."""
         self.require_room()
         return await self._run(work, kind)
 
-    async def map(self, work: Callable[[A], T], items: Sequence[A], kind: Callable[[A], Hashable]) -> list[T]:
+    async def map[A, T](
+        self, work: Callable[[A], T], items: Sequence[A], kind: Callable[[A], Hashable]
+    ) -> list[T]:
         """Admitted as a whole, but a few at a time, so that single requests get their turns in between."""
         self.require_room()
         places = asyncio.Semaphore(self.threads)
@@ -114,7 +113,7 @@ class Pool:
             if not self.admitted:
                 await asyncio.to_thread(trimmer.trim_if_grown)
 
-    async def _run(self, work: Callable[[], T], kind: Hashable) -> T:
+    async def _run[T](self, work: Callable[[], T], kind: Hashable) -> T:
         """An image for whose pixels there is no room waits here, and not on a core."""
         while True:
             try:
@@ -127,7 +126,7 @@ class Pool:
                 finally:
                     self._crowded_out -= 1
 
-    async def _in_turn(self, work: Callable[[], T], turn: Turn) -> T:
+    async def _in_turn[T](self, work: Callable[[], T], turn: Turn) -> T:
         self._waiting.append(turn)
         self._grant()
         try:

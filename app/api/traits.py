@@ -1,18 +1,16 @@
 """What the guards must know of a route before it runs. Each route says so where it is defined."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from starlette.routing import BaseRoute, Route
 from starlette.types import Scope
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 
 class Trait(set[Callable[..., Any]]):
     """A decorator, and the set of the endpoints that it has marked."""
 
-    def __call__(self, endpoint: F) -> F:
+    def __call__[F: Callable[..., Any]](self, endpoint: F) -> F:
         self.add(endpoint)
         return endpoint
 

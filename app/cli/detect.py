@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -17,8 +17,6 @@ from foveate.core.labels import require_known
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
-
-T = TypeVar("T", bound="BaseModel")
 
 
 def detect(
@@ -104,7 +102,7 @@ def classify(
         )
 
 
-def _report(
+def _report[T: BaseModel](
     outcomes: Iterable[tuple[Path, T | InvalidInput]],
     format: Format,
     columns: Iterable[str],

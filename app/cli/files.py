@@ -4,7 +4,6 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 import typer
 
@@ -17,8 +16,6 @@ from foveate.core.imaging import images
 from foveate.core.progress import Progress
 
 STANDARD_INPUT = Path("-")
-
-T = TypeVar("T")
 
 
 def expand(paths: Sequence[Path], leave_out: Path | None = None) -> list[Path]:
@@ -40,7 +37,7 @@ def name(file: Path) -> str:
     return os.fsencode(file).decode(errors="replace")
 
 
-def each(
+def each[T](
     files: Sequence[Path],
     work: Callable[[list[Path]], list[T | InvalidInput]],
     batch: int,

@@ -47,7 +47,7 @@ Images = Annotated[list[Path], Argument(help="Images and folders of them; - read
 
 
 @contextmanager
-def backend(url: str | None, progress: Progress = silent) -> Iterator["Client | Local"]:
+def backend(url: str | None, progress: Progress = silent) -> Iterator[Client | Local]:
     """`progress` shows any download of weights."""
     if url is None:
         with starting_up():

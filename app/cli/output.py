@@ -47,13 +47,13 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], *, stderr: bo
     Console(stderr=stderr).print(shown)
 
 
-def job_result(result: "JobResult") -> None:
+def job_result(result: JobResult) -> None:
     """The whole result as JSON, unless a person is looking at the summary of it."""
     if not sys.stdout.isatty():
         print(result.model_dump_json())
 
 
-def tell_imported(imported: "Imported | None") -> None:
+def tell_imported(imported: Imported | None) -> None:
     if imported is None:
         return
     for each in imported.skipped[:SKIPPED_SHOWN]:
@@ -65,7 +65,7 @@ def tell_imported(imported: "Imported | None") -> None:
     tell(f"Read {imported.images} images{objects} ({imported.format}){known}.")
 
 
-def tell_scores(scores: "Evaluation | None", *, stderr: bool = True) -> None:
+def tell_scores(scores: Evaluation | None, *, stderr: bool = True) -> None:
     if scores and scores.labels:
         named: list[tuple[str, Scores | Evaluation]] = [*scores.labels.items(), ("(all)", scores)]
         rows = [

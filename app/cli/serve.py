@@ -74,20 +74,20 @@ def restore(folder: Annotated[Path, typer.Argument(help="A backup, or any other 
     _copy(_embedded(folder), _settings())
 
 
-def _copy(source: "Settings", target: "Settings") -> None:
+def _copy(source: Settings, target: Settings) -> None:
     from foveate.app.services.backup import copy_installation
 
     counts = copy_installation(source, target)
     typer.echo(f"Copied {', '.join(f'{kind}: {count}' for kind, count in counts.items())}.")
 
 
-def _embedded(folder: Path) -> "Settings":
+def _embedded(folder: Path) -> Settings:
     from foveate.app.settings import Settings
 
     return Settings.load(data_dir=folder, database_url=None, storage_url=None)
 
 
-def _settings() -> "Settings":
+def _settings() -> Settings:
     import logging
 
     from foveate.app import logs

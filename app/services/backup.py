@@ -89,7 +89,7 @@ def _lacking(source: Files, target: Store, keys: list[str]) -> list[str]:
             return key in unfinished or target.files.get(key) != source.get(key)
         except Unreachable:
             raise
-        except (Missing, Unavailable):  # a bucket may come with the first write, or hide what it lacks
+        except Missing, Unavailable:  # a bucket may come with the first write, or hide what it lacks
             return True
 
     return list(compress(keys, transfer(is_lacking, keys, silent, "checking")))

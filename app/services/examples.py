@@ -49,7 +49,7 @@ class Saved(NamedTuple):
     deleted: set[str]
 
 
-def summary(dataset: "Dataset", replaced: int = 0) -> Imported:
+def summary(dataset: Dataset, replaced: int = 0) -> Imported:
     return Imported(
         format=dataset.format,
         images=len(dataset.examples),
@@ -66,7 +66,7 @@ class Examples:
     def import_dataset(
         self,
         name: str,
-        dataset: "Dataset",
+        dataset: Dataset,
         progress: Progress = silent,
         receipt: Receipt[Imported] = no_receipt,
     ) -> Imported:

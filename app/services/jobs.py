@@ -6,7 +6,7 @@ state before it, so a job ends exactly once, however often it is run.
 
 import time
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -17,8 +17,7 @@ from foveate.app.storage.store import Store
 from foveate.app.storage.tables import Row, collections, is_live, jobs, new_id
 from foveate.core.errors import Conflict, NotFound
 
-T = TypeVar("T")
-Receipt = Callable[[sa.Connection, T], None]
+type Receipt[T] = Callable[[sa.Connection, T], None]
 """Called inside the transaction that makes a piece of work visible. Raising undoes the work."""
 
 

@@ -8,7 +8,6 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
 
 import sqlalchemy as sa
 from filelock import FileLock
@@ -36,10 +35,8 @@ MIN_PGVECTOR = (0, 8)  # which brought iterative scans
 PGVECTOR_VERSION = sa.text("SELECT extversion FROM pg_extension WHERE extname = 'vector'")
 MAX_PARAMETERS = 1000  # in one statement; far below what either database takes
 
-T = TypeVar("T")
 
-
-def chunks(items: Sequence[T]) -> Iterator[Sequence[T]]:
+def chunks[T](items: Sequence[T]) -> Iterator[Sequence[T]]:
     return (items[i : i + MAX_PARAMETERS] for i in range(0, len(items), MAX_PARAMETERS))
 
 
@@ -201,7 +198,7 @@ def _sqlite(path: Path) -> sa.Engine:
 def _postgresql(text: str) -> sa.Engine:
     try:
         url = sa.make_url(text)
-    except (sa.exc.ArgumentError, ValueError):
+    except sa.exc.ArgumentError, ValueError:
         url = None
     # DBOS needs the database's name, although libpq would guess one.
     if url is None or url.get_backend_name() not in ("postgres", "postgresql") or not url.database:

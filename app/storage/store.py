@@ -12,7 +12,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from typing import TypeVar
 
 import sqlalchemy as sa
 
@@ -29,8 +28,6 @@ WRITE_SECONDS = 3600  # how long a writer may stand still, before its files coun
 RENEW_SECONDS = WRITE_SECONDS / 4  # so that a few renewals may fail
 RELEASED = 0  # in place of a loose file's due time
 
-A = TypeVar("A")
-B = TypeVar("B")
 log = logging.getLogger(__name__)
 
 
@@ -39,7 +36,7 @@ class Lapsed(Unavailable):
         return "The work stood still for so long that its files were cleared away. Start it again."
 
 
-def transfer(move: Callable[[A], B], items: Sequence[A], progress: Progress, stage: str) -> list[B]:
+def transfer[A, B](move: Callable[[A], B], items: Sequence[A], progress: Progress, stage: str) -> list[B]:
     """Apply `move` to several files at once."""
     if len(items) <= 1:
         return [move(item) for item in items]

@@ -44,7 +44,7 @@ class Views:
     def __len__(self) -> int:
         return len(self.pixels)
 
-    def __getitem__(self, which: Indices) -> "Views":
+    def __getitem__(self, which: Indices) -> Views:
         return Views(self.pixels[which], self.label_ids[which], self.names)
 
     @property

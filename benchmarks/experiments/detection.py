@@ -42,7 +42,7 @@ class Trial:
     singles: int
 
     @classmethod
-    def of(cls, views: Views, by: SplitBy, seed: int, objects: int, singles: int) -> "Trial":
+    def of(cls, views: Views, by: SplitBy, seed: int, objects: int, singles: int) -> Trial:
         unit = data.VIEWS if by == "object" else 1
         train, test = data.split(views, unit, data.TRAIN_FRACTION, np.random.default_rng(seed))
         return cls(train, test, seed, objects, singles)

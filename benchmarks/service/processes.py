@@ -13,16 +13,15 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import httpx
 import psutil
 
-T = TypeVar("T")
 Json = dict[str, Any]
 
 
-def wait_for(condition: Callable[[], T | None], seconds: float = 120, pause: float = 0.05) -> T:
+def wait_for[T](condition: Callable[[], T | None], seconds: float = 120, pause: float = 0.05) -> T:
     """The condition's first true value."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):

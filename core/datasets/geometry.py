@@ -50,7 +50,7 @@ def traced_runs(runs: ArrayLike, width: int, height: int) -> tuple[np.ndarray, .
     start = np.array([0 if wraps else (first % width).min(), first[0] // width])
     stop = np.array([width if wraps else (last % width).max() + 1, last[-1] // width + 1])
     step = -((start - stop) // MAX_TRACED_SIDE)
-    columns, rows = map(np.arange, start, stop, step)
+    columns, rows = map(np.arange, start, stop, step, strict=True)
     run = np.searchsorted(ends, rows[:, None] * width + columns, "right")
     mask = (run % 2 == 1) & (run < len(ends))
     return tuple(np.minimum(start + polygon * step, stop).astype(np.float64) for polygon in _traced(mask))

@@ -44,7 +44,7 @@ class Dataset:
     def boxes(self) -> int:
         return sum(len(example.labels) for example in self.examples)
 
-    def marked_partial(self) -> "Dataset":
+    def marked_partial(self) -> Dataset:
         """Any photo may hold objects without boxes, except those that were put among the background."""
         examples = [
             replace(each, partial=True) if each.kind == "photo" and not is_background(each.name) else each

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from posixpath import basename, splitext
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,9 +26,6 @@ class Entry(BaseModel):
     """Part of a JSON label file. Tools write ids and labels as numbers or as text."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True, defer_build=True)
-
-
-E = TypeVar("E", bound=Entry)
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +118,7 @@ class Reading:
         """The image that a text file is named after. Unless it is `required`, the file may be a README."""
         return self.image(source, stem(source)) if required else self.layout.find(stem(source), source)
 
-    def entry(self, kind: type[E], raw: object, source: str, place: str) -> E | None:
+    def entry[E: Entry](self, kind: type[E], raw: object, source: str, place: str) -> E | None:
         try:
             return kind.model_validate(raw)
         except ValidationError as error:

@@ -110,7 +110,7 @@ class Votes:
     strength: Floats
 
     @classmethod
-    def of(cls, outputs: Floats) -> "Votes":
+    def of(cls, outputs: Floats) -> Votes:
         rows, columns = outputs.shape[:2]
         xyxy = np.tile(_middles(rows, columns), 2) + OUTWARD * np.exp(np.minimum(outputs[..., 1:], MAX_LOG))
         return cls(boxes.clip(xyxy, columns, rows), sigmoid(outputs[..., 0]))

@@ -41,7 +41,7 @@ class GridPyramid:
     max_cells: Annotated[float, Field(ge=1, le=MAX_FOR_FRAME)] = MAX_FOR_PIXELS
 
     @classmethod
-    def for_examples(cls, examples: Sequence[Example]) -> "GridPyramid":
+    def for_examples(cls, examples: Sequence[Example]) -> GridPyramid:
         photos = [example for example in examples if example.kind == "photo" and example.labels]
         if not photos:
             return cls(max_cells=MAX_GROWTH * cls.cells)

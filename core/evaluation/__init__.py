@@ -81,7 +81,7 @@ class Evaluation:
     count_error: FiniteFloat | None = None
     count_bias: FiniteFloat | None = None
 
-    def noting(self, *sentences: str | None) -> "Evaluation":
+    def noting(self, *sentences: str | None) -> Evaluation:
         """With these added to its `note`."""
         return replace(self, note=" ".join(filter(None, (self.note, *sentences))) or None)
 

@@ -49,7 +49,7 @@ class Tally:
     groups: Indices
     object_groups: Indices
 
-    def without(self, group: int) -> "Tally":
+    def without(self, group: int) -> Tally:
         kept = self.groups != group
         return Tally(
             self.is_right[kept],

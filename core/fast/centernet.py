@@ -33,7 +33,7 @@ class Targets:
     weights: Floats
 
     @classmethod
-    def of(cls, xyxy: Boxes, ignored: Boxes, foreground: Floats) -> "Targets":
+    def of(cls, xyxy: Boxes, ignored: Boxes, foreground: Floats) -> Targets:
         """Gaussian heat maps and box targets. Boxes are in cells; `foreground` is each cell's cover."""
         rows, columns = foreground.shape
         votes, weights = np.zeros((2, rows, columns, CHANNELS), np.float32)

@@ -39,13 +39,13 @@ class PyramidLevel:
     windows: Detections
 
     @classmethod
-    def of(cls, outputs: Floats, zoom: Floats, shortest: float) -> "PyramidLevel":
+    def of(cls, outputs: Floats, zoom: Floats, shortest: float) -> PyramidLevel:
         xyxy, salience = centernet.merge(outputs, MIN_SALIENCE)
         sizes = boxes.extents(xyxy).max(1) * CELL
         in_range = (sizes > shortest) & (sizes < MAX_WINDOW)
         return cls(outputs, zoom, Detections.windows(xyxy[in_range] * np.tile(zoom, 2), salience[in_range]))
 
-    def probabilities(self, channel: int, onto: "PyramidLevel") -> Floats:
+    def probabilities(self, channel: int, onto: PyramidLevel) -> Floats:
         """One channel of logits as a map from 0 to 1, on the cells of a finer level."""
         factor = float(self.zoom[0] / onto.zoom[0])
         matrix, size = np.c_[np.eye(2) * factor, [(factor - 1) / 2] * 2], onto.outputs.shape[:0:-1]

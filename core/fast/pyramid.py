@@ -46,7 +46,7 @@ class Pyramid:
     headroom: Annotated[float, Field(ge=1, le=MAX_ZOOM)] = MAX_HEADROOM
 
     @classmethod
-    def for_examples(cls, examples: Sequence[Example]) -> "Pyramid":
+    def for_examples(cls, examples: Sequence[Example]) -> Pyramid:
         """The pyramid that suits the boxed photos. It never refuses an image of their size."""
         photos = [example for example in examples if example.kind == "photo" and example.labels]
         if not photos:

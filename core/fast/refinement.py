@@ -85,7 +85,7 @@ class Targets:
     places: Boxes
 
     @classmethod
-    def of(cls, instances: NDArray[np.uint16], numbers: Indices, xyxy: Boxes, seen: Boxes) -> "Targets":
+    def of(cls, instances: NDArray[np.uint16], numbers: Indices, xyxy: Boxes, seen: Boxes) -> Targets:
         """For the objects with these `numbers` in `instances`, or 0 for none, in the RoIs `seen`."""
         flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
         shown = np.array(

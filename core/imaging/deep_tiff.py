@@ -59,7 +59,7 @@ class DeepTiffFile(ImageFile.ImageFile):
         return values if colours == 3 else values[..., 0], alpha
 
 
-def _is_deep(page: "TiffPage") -> bool:
+def _is_deep(page: TiffPage) -> bool:
     is_real = page.dtype is not None and page.dtype.kind in "uif" and page.dtype.itemsize > 1
     is_known = page.photometric in (INVERTED, GREY, RGB) and page.compression in COMPRESSIONS
     return is_real and is_known and page.samplesperpixel >= (3 if page.photometric == RGB else 1)

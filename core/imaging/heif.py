@@ -24,7 +24,7 @@ BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"hevm", b"hevs"
 HELPER = Path(__file__).with_name("heif_helper.py")
 INHERITED = ("PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH", "HOME", "APPDATA", "SYSTEMROOT")  # and so no key
 
-_idle: "queue.SimpleQueue[subprocess.Popen[bytes]]" = queue.SimpleQueue()
+_idle: queue.SimpleQueue[subprocess.Popen[bytes]] = queue.SimpleQueue()
 
 
 def accepts(prefix: bytes) -> bool:
@@ -69,7 +69,7 @@ def _ask(what: bytes, file: bytes) -> list[bytes]:
     return reply
 
 
-def _take() -> "subprocess.Popen[bytes]":
+def _take() -> subprocess.Popen[bytes]:
     with suppress(queue.Empty):
         while (helper := _idle.get_nowait()).poll() is not None:  # it died, or is a forked parent's
             pass

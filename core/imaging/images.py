@@ -53,7 +53,7 @@ class Picture:
     intensities: IntensityRange | None = None
 
     @classmethod
-    def of(cls, rgb: Pixels) -> "Picture":
+    def of(cls, rgb: Pixels) -> Picture:
         return cls(rgb, (rgb.shape[1], rgb.shape[0]))
 
     @property

@@ -41,7 +41,7 @@ def _built(profile: bytes, inks: bool) -> ImageCms.ImageCmsTransform | None:
         source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
         mode = "CMYK" if inks else "L" if source.profile.xcolor_space == "GRAY" else "RGB"
         transform = ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, "RGB")
-    except (OSError, ValueError, ImageCms.PyCMSError):
+    except OSError, ValueError, ImageCms.PyCMSError:
         return None
     levels = np.linspace(0, 255, 6, dtype=np.uint8)
     probe = Image.fromarray(np.stack(np.meshgrid(levels, levels, levels), -1).reshape(1, -1, 3)).convert(mode)

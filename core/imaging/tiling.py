@@ -54,7 +54,7 @@ class Resized:
             cv2.warpAffine(self.source, matrix, (width, height), None, flags, cv2.BORDER_REPLICATE)
         )
 
-    def quartered(self) -> "Resized":
+    def quartered(self) -> Resized:
         """The same image with sides a quarter as long."""
         if not self._is_held:
             return self.of(self.source, (max(1, self.size[0] // 4), max(1, self.size[1] // 4)))

@@ -25,7 +25,7 @@ def end_to_end(links: Indices, nodes: int) -> Indices:
     return order[np.isin(order, links)].astype(np.int64)
 
 
-def _adjacency(links: Indices, nodes: int) -> "csr_array[np.float64]":
+def _adjacency(links: Indices, nodes: int) -> csr_array[np.float64]:
     from scipy.sparse import csr_array
 
     return csr_array((np.ones(links.size), (links.ravel(), links[:, ::-1].ravel())), shape=(nodes, nodes))

@@ -35,7 +35,7 @@ class Conv:
             raise ValueError(f"weights of shape {self.weights.shape} are out of bounds")
 
     @classmethod
-    def new(cls, size: int, inputs: int, outputs: int, rng: Generator, dilation: int = 1) -> "Conv":
+    def new(cls, size: int, inputs: int, outputs: int, rng: Generator, dilation: int = 1) -> Conv:
         gain = RESIDUAL_GAIN if size == 3 and inputs == outputs else 1
         weights = rng.standard_normal((size, size, inputs, outputs), np.float32)
         weights *= gain * np.sqrt(2 / (size * size * inputs))

@@ -27,7 +27,7 @@ class Tape:
     """Each layer's input patches and its output, kept for backpropagation."""
 
     layers: list[tuple[Floats, Floats]]
-    context: "Tape | None"
+    context: Tape | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +40,7 @@ class ConvNet:
     """
 
     layers: Annotated[tuple[Conv, ...], Field(min_length=1, max_length=16)]
-    context: "ConvNet | None" = None
+    context: ConvNet | None = None
 
     def __post_init__(self) -> None:
         if any(a.outputs != b.inputs or b.stride > 1 for a, b in pairwise(self.layers)):
@@ -61,7 +61,7 @@ class ConvNet:
         rng: Generator,
         stride: int = 1,
         coarser: Sequence[Stage] = (),
-    ) -> "ConvNet":
+    ) -> ConvNet:
         """A projection to `width` channels, a 3×3 layer for each dilation, and outputs that start at zero."""
         body = [Conv.new(3, width, width, rng, dilation) for dilation in dilations]
         head = Conv(np.zeros((1, 1, width, outputs), np.float32), np.zeros(outputs, np.float32))

@@ -34,7 +34,7 @@ class Calibration:
     def apply(self, probabilities: Floats, salience: Floats) -> Floats:
         return sigmoid(_evidence(probabilities, salience) @ self._weights)
 
-    def fitted(self, probabilities: Floats, salience: Floats, right: NDArray[np.bool_]) -> "Calibration":
+    def fitted(self, probabilities: Floats, salience: Floats, right: NDArray[np.bool_]) -> Calibration:
         """Fit to held-out detections, with a Gaussian prior around the present weights."""
         evidence, weights = _evidence(probabilities, salience), self._weights
         # A bound on the curvature in place of the curvature itself makes every step go downhill.

@@ -35,7 +35,7 @@ class Nms:
     same_label_iou: Proportion = 1
 
     @classmethod
-    def for_examples(cls, examples: Sequence[Example]) -> "Nms":
+    def for_examples(cls, examples: Sequence[Example]) -> Nms:
         """Allows as much overlap as the examples' objects have, such as a logo on a labelled bottle."""
         worst = []
         for example in examples:

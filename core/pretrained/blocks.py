@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable
 from functools import lru_cache, wraps
-from typing import ParamSpec, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,11 +18,8 @@ IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32) * 255
 WEIGHT_LEVELS = 63
 MAX_VARIANTS = 4  # of one network in memory; each uploaded model file could ask for another
 
-P = ParamSpec("P")
-T = TypeVar("T")
 
-
-def once(build: Callable[P, T]) -> Callable[P, T]:
+def once[**P, T](build: Callable[P, T]) -> Callable[P, T]:
     """Share one network in a process, also when the first requests for it arrive together."""
     lock = threading.Lock()
     cached: Callable[..., T] = lru_cache(MAX_VARIANTS)(build)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Annotated, Any, NamedTuple, Protocol, TypeVar
+from typing import Annotated, Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,10 +24,8 @@ Range = tuple[Annotated[float, Field(ge=-1e4, le=0)], Annotated[float, Field(ge=
 
 Ranges = Annotated[tuple[Range, ...], Field(min_length=ACTIVATIONS, max_length=ACTIVATIONS)]
 
-T = TypeVar("T")
 
-
-class Arithmetic(Protocol[T]):
+class Arithmetic[T](Protocol):
     """The layers of a ResNet, on activations of type `T`."""
 
     def enter(self, image: Value) -> T: ...
@@ -37,7 +35,7 @@ class Arithmetic(Protocol[T]):
     def leave(self, x: T) -> Value: ...
 
 
-def backbone(layers: Arithmetic[T], image: Value, tensors: Tensors, prefix: str) -> Value:
+def backbone[T](layers: Arithmetic[T], image: Value, tensors: Tensors, prefix: str) -> Value:
     """The last stage's feature map, `(1, 2048, height / STRIDE, width / STRIDE)`."""
 
     def conv(x: T, name: str, norm: str, stride: int = 1, *, relu: bool = False) -> T:

@@ -26,7 +26,7 @@ FAILURE_SECONDS = 10  # for which those who poll a download are told of its fail
 Tensors = dict[str, Floats]
 
 _folder: Path | None = None
-_downloads: dict[tuple["Weights", Path | None], "Download"] = {}
+_downloads: dict[tuple[Weights, Path | None], Download] = {}
 _starting = threading.Lock()
 _may_wait = ContextVar("may_wait", default=True)
 
@@ -117,7 +117,7 @@ class Weights:
             ) from error
         return path
 
-    def _joined(self, again: bool) -> "Download":
+    def _joined(self, again: bool) -> Download:
         """The download that is under way in this process, or else a new one."""
         from foveate.core.pretrained import hub
 

@@ -3,13 +3,11 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
 EVERY_EXAMPLE = "*"  # the owner of an entry that belongs to no one example
-
-Entry = TypeVar("Entry", bound=tuple[NDArray[Any], ...])
 
 
 class Key(NamedTuple):
@@ -19,7 +17,7 @@ class Key(NamedTuple):
     variant: str
 
     @classmethod
-    def of(cls, owner: str, *inputs: object) -> "Key":
+    def of(cls, owner: str, *inputs: object) -> Key:
         return cls(owner, fingerprint(*inputs))
 
 
@@ -36,7 +34,7 @@ class FeatureCache:
             table, owner, variant, field = path.split("/")
             self._stored[table][Key(owner, variant)][field] = array
 
-    def table(self, kind: type[Entry], *inputs: object) -> dict[Key, Entry]:
+    def table[Entry: tuple[NDArray[Any], ...]](self, kind: type[Entry], *inputs: object) -> dict[Key, Entry]:
         """The entries that were computed from exactly these inputs. The caller adds those that it lacks."""
         if (name := fingerprint(kind.__name__, *inputs)) not in self._tables:
             self._tables.setdefault(name, {key: kind(**row) for key, row in self._stored[name].items()})

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 
@@ -26,8 +26,6 @@ DETAIL_SIDE = 384
 """No descriptor looks at more pixels than this along an image's shorter side."""
 
 REGION_AS_WHOLE = 0.75  # a region is meant as an object, so its likeness to whole images counts for less
-
-T = TypeVar("T")
 
 
 class Descriptor(Protocol):
@@ -107,7 +105,7 @@ def _unit(vector: Floats) -> Floats:
 
 
 @cache
-def _shipped(name: str, kind: type[T]) -> T:
+def _shipped[T](name: str, kind: type[T]) -> T:
     return model_file.parse(
         (files("foveate.models") / "encoders" / (name + model_file.SUFFIX)).read_bytes(), kind
     )

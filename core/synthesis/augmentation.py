@@ -35,7 +35,7 @@ class Affine:
         stretch: float,
         mirror: bool,
         rng: Generator,
-    ) -> "Affine":
+    ) -> Affine:
         """A square around `centre`, stretched with this standard deviation, and perhaps mirrored."""
         linear = cv2.getRotationMatrix2D((0, 0), degrees, scale)[:, :2]
         linear *= (-1 if mirror and rng.random() < 0.5 else 1) * np.exp(rng.normal(0, stretch)), 1

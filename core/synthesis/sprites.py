@@ -40,7 +40,7 @@ class Sprite:
     recolour: bool = False  # whether a crop's views may have other colours
 
     @classmethod
-    def of(cls, example: Example, label_id: int) -> "Sprite":
+    def of(cls, example: Example, label_id: int) -> Sprite:
         if (rgba := _kept.get(example)) is None:
             rgba = _decoded(example)
             if len(_kept) < MAX_KEPT:

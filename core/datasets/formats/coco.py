@@ -120,7 +120,7 @@ def _outline(mask: Any) -> Outline:
         runs, (height, width) = mask["counts"], map(int, mask["size"])
         runs = _unpacked(runs) if isinstance(runs, str) else list(map(float, runs))
         return tuple(piece[:, ::-1] for piece in traced_runs(runs, height, width))  # down the columns
-    except (LookupError, TypeError, ValueError, OverflowError):
+    except LookupError, TypeError, ValueError, OverflowError:
         return ()
 
 

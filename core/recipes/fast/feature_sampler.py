@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -31,8 +31,6 @@ MAX_OBJECTS, MAX_BACKGROUND_ROIS = 16, 4  # windows of one scene
 SPRITES_PER_TASK = 64
 ON_BLACK_EVERY = 6
 MIN_CROP = 0.7  # of the sides of an image that is labelled as a whole
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -174,7 +172,7 @@ def _key(sprite: Sprite) -> Key:
     return Key.of(sprite.source, sprite.rgba.tobytes(), sprite.variety)
 
 
-def _gathered(
+def _gathered[T](
     sample: Callable[[T, Generator], Iterator[RoiSample]],
     tasks: Sequence[T],
     rng: Generator,

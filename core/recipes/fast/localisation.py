@@ -46,7 +46,7 @@ class Localizer:
     refinement_head: ConvNet
 
     @classmethod
-    def untrained(cls, plans: Sequence[Plan], scenes: Sequence[Scene], rng: Generator) -> "Localizer":
+    def untrained(cls, plans: Sequence[Plan], scenes: Sequence[Scene], rng: Generator) -> Localizer:
         """New HTMs, learned from the scenes, under freshly initialised heads."""
         full = [scene.rgb for scene in scenes if len(scene.rgb) == SCENE_SIDE]
         networks = whitened.learn(plans, np.array(full[:CODEBOOK_SCENES]), rng)
@@ -76,7 +76,7 @@ class Schedule:
     refinement_steps: int
     rate: float
 
-    def times(self, fraction: float) -> "Schedule":
+    def times(self, fraction: float) -> Schedule:
         proposing, refining = round(fraction * self.proposal_steps), round(fraction * self.refinement_steps)
         return Schedule(proposing, refining, self.rate)
 

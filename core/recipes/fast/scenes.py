@@ -35,7 +35,7 @@ class Scene:
     sources: list[str]
     ignored: Boxes
 
-    def in_range(self) -> "Scene":
+    def in_range(self) -> Scene:
         """Keep only the objects that this pyramid level should find, as FCOS assigns sizes to levels.
 
         Those cut off or nearly in range become ignore regions. The rest are background here.
@@ -59,7 +59,7 @@ class Scene:
         """Which boxes lie mostly in an ignore region, and so teach nothing."""
         return np.asarray(boxes.intersections(xyxy, self.ignored).max(1, initial=0) > boxes.areas(xyxy) / 2)
 
-    def mirrored(self) -> "Scene":
+    def mirrored(self) -> Scene:
         def flipped(xyxy: Boxes) -> Boxes:
             return boxes.as_boxes(xyxy[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (len(self.rgb), 0) * 2)
 

@@ -54,7 +54,7 @@ assert not [m.path for m in psutil.Process().memory_maps() if "libheif" in m.pat
 def test_each_thread_gets_its_own_image():
     pixels = [np.roll(RGB, 32 * n, 1) for n in range(3)] * 3
     with ThreadPoolExecutor(3) as pool:
-        assert all(map(is_like, pool.map(images.decode, map(heic, pixels)), pixels))
+        assert all(map(is_like, pool.map(images.decode, map(heic, pixels)), pixels, strict=True))
 
 
 def test_a_bad_file_or_a_dead_helper_harms_no_later_image():
