@@ -13,7 +13,7 @@ def any_of[T](items: Sequence[T], rng: Generator) -> T:
 
 
 def shuffled[T](items: Sequence[T], rng: Generator) -> list[T]:
-    return [items[i] for i in rng.permutation(len(items))]
+    return [items[i] for i in rng.permutation(len(items)).tolist()]
 
 
 def grouped[K: Hashable, T](items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:

@@ -68,9 +68,9 @@ def photographed(scene: Scene, rng: Generator) -> Scene:
     """Objects and ground share one light, lens and file format, so those do not give the objects away."""
     rgb = scene.rgb
     if rng.random() < 0.15:
-        fallen = np.roll(scene.instances > 0, rng.integers(-5, 6, 2), (0, 1)).view(np.uint8)
+        fallen = np.roll(scene.instances > 0, rng.integers(-5, 6, 2).tolist(), (0, 1)).view(np.uint8)
         shade = cv2.blur(fallen * np.uint8(rng.integers(60, 180)), (int(rng.integers(3, 10)),) * 2)
-        rgb = images.over_black(rgb, 255 - shade * (scene.instances == 0))
+        rgb = images.over_black(rgb, np.asarray(255 - shade * (scene.instances == 0), np.uint8))
     if rng.random() < 0.25:
         rgb = _recoloured(rgb, rng)
     if rng.random() < 0.35:

@@ -3,6 +3,7 @@
 It needs PyTorch. Other processes compose scenes while this one learns from them.
 """
 
+import multiprocessing
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
@@ -109,7 +110,7 @@ def workers() -> Pool:
         stock.shelf(shelf)
     cv2.setNumThreads(1)
     threadpool_limits(1)
-    return Pool(max(1, parallel.core_count() - 1))
+    return multiprocessing.get_context("fork").Pool(max(1, parallel.core_count() - 1))
 
 
 def scenes(rng: Generator) -> list[Scene]:

@@ -110,7 +110,7 @@ def _cutout(file: bytes) -> Pixels | None:
         return None
     rgba = images.fit(trimmed(np.dstack([picture.rgb, picture.alpha])), SPRITE_SIDE)
     visible = (rgba[..., 3] > VISIBLE).view(np.uint8)
-    pieces = np.bincount(cv2.connectedComponents(visible)[1].ravel(), minlength=2)[1:]
+    pieces = np.bincount(cv2.connectedComponents(visible)[1].astype(int).ravel(), minlength=2)[1:]
     solid = rgba[..., 3].sum() > 255 * pieces.sum() / 2
     if not solid or pieces.max() < ONE_PIECE * pieces.sum() or max(rgba.shape[:2]) < MIN_CUTOUT_SIDE:
         return None

@@ -137,11 +137,10 @@ class Pool:
         loop, context = asyncio.get_running_loop(), contextvars.copy_context()
         done = loop.run_in_executor(self._executor, context.run, turn.take, work)
         done.add_done_callback(lambda _: self._end(turn))
-        done.add_done_callback(
-            lambda _: done.cancelled() or done.exception()
-        )  # or asyncio logs an unread one
+        done.add_done_callback(lambda _: done.cancelled() or done.exception())  # or asyncio logs it
         try:
-            return await asyncio.shield(done)  # its core is taken until the thread returns
+            await asyncio.wait([done])  # which never cancels it: its core is taken until the thread returns
+            return done.result()
         finally:
             turn.abandoned.set()
 

@@ -145,7 +145,7 @@ def _boost(
         if not len(negatives):
             break
         # Centred objects of other labels are few in the pool, yet they are the hard ones: give them half.
-        weights = np.where(negatives < objects, len(negatives) / max((negatives < objects).sum(), 1), 1)
+        weights = np.where(negatives < objects, len(negatives) / max(int((negatives < objects).sum()), 1), 1)
         drawn = rng.choice(negatives, min(NEGATIVES, len(negatives)), False, weights / weights.sum())
         trees = HistGradientBoostingClassifier(
             learning_rate=0.2, max_iter=TREES, max_depth=2, max_bins=16, min_samples_leaf=5, random_state=0

@@ -63,5 +63,5 @@ def detection(scenes: Sequence[Scene], found: Sequence[Detections]) -> Figures:
     return {f"{rule} {name}": percent(right[rule], totals[name]) for rule in right for name in totals}
 
 
-def percent(part: float, whole: int) -> float:
+def percent(part: float | np.integer, whole: int) -> float:
     return 100 * float(part) / max(whole, 1)

@@ -123,7 +123,7 @@ class _NormalEquations:
         for start in range(0, len(beliefs), BLOCK):
             kernel = self._kernel(beliefs[start : start + BLOCK])[0].astype(np.float64)
             targets = label_ids[start : start + BLOCK, None] == np.arange(self._blank.labels + 1)
-            self._gram = blas.dsyrk(weight, kernel.T, 1, self._gram, overwrite_c=True)
+            self._gram = blas.dsyrk(weight, kernel.T, beta=1, c=self._gram, overwrite_c=True)
             self._moments += weight * (kernel.T @ targets)
 
     def solved(self) -> KernelClassifier:

@@ -115,7 +115,7 @@ class PatchAttention:
     def attention_maps(self, picture: Picture) -> AttentionMaps:
         levels = self._levels(picture)
         size = levels[0].cells.shape[1::-1]
-        strength = np.max([cv2.resize(level.votes.strength, size) for level in levels], axis=0)
+        strength = np.array([cv2.resize(level.votes.strength, size) for level in levels], np.float32).max(0)
         peaks = (strength >= cv2.dilate(strength, np.ones((3, 3), np.uint8))) & (strength > WORTHY_SALIENCE)
         maxima = (np.argwhere(peaks)[:, ::-1] + 0.5) * levels[0].zoom[:2]
         found = self._windows(levels, picture.rgb)

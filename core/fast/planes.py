@@ -19,7 +19,7 @@ Sense = Literal["edge", "texture", "colour"]
 
 # From a sense's bytes, less their zero, to its planes. Mid-grey is zero in each, as is the padding.
 OPPONENTS = np.array([[0.299, 0.587, 0.114], [1, -1, 0], [0.5, 0.5, -1]])
-MIXING: dict[Sense, Floats] = {"edge": np.eye(1), "texture": np.eye(2), "colour": OPPONENTS}
+MIXING: dict[Sense, np.ndarray] = {"edge": np.eye(1), "texture": np.eye(2), "colour": OPPONENTS}
 ZERO: dict[Sense, int] = {"edge": 128, "texture": 0, "colour": 128}
 PLANES = {name: len(matrix) for name, matrix in MIXING.items()}
 

@@ -99,7 +99,7 @@ def _zoom_for(photos: Sequence[Boxes]) -> float:
     for_thin = min(MIN_THICKNESS / np.median(extents.min(1)), MAX_SIZE / SMALL_MARGIN / median)
     holders = np.concatenate([_holders(xyxy[:MAX_COMPARED]) for xyxy in photos])
     for_concentric = PARTED_SIZE / np.median(holders) if len(holders) >= MIN_CONCENTRIC * len(extents) else 0
-    return float(max(TYPICAL_SIZE / median, SMALL_MARGIN * MIN_SIZE / small, for_thin, for_concentric))
+    return float(np.max([TYPICAL_SIZE / median, SMALL_MARGIN * MIN_SIZE / small, for_thin, for_concentric]))
 
 
 def _holders(xyxy: Boxes) -> Floats:

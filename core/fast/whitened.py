@@ -89,7 +89,7 @@ def learn(plans: Sequence[Plan], images: Pixels, rng: Generator) -> Networks:
     return tuple(_learn(plan, sensed[plan.sense], rng) for plan in plans)
 
 
-def whitening(covariance: Floats, floor: float) -> Floats:
+def whitening(covariance: np.ndarray, floor: float) -> Floats:
     """The ZCA matrix, which evens out all variances that are well above `floor` times their mean."""
     variances, axes = np.linalg.eigh(covariance)
     return np.asarray(axes / np.sqrt(variances + floor * variances.mean() + 1e-6) @ axes.T, np.float32)

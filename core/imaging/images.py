@@ -135,8 +135,10 @@ def reduced(picture: Picture, decode_scale: DecodeScale | None) -> Picture:
 
 def from_pillow(image: Image.Image, factor: int = 1) -> Picture:
     """A Pillow image that is not deep as upright sRGB, reduced by `factor`."""
+    if image.format != "TIFF":  # a PNG may keep its orientation last, but a TIFF forgets it once loaded
+        _load(image)
+    turn, size, profile = orientation.pending(image), _upright_size(image), image.info.get("icc_profile")
     _load(image)
-    turn, size, profile = orientation.of(image), _upright_size(image), image.info.get("icc_profile")
     code_points = None if profile else image.info.get("cicp")
     mode = "CMYK" if image.mode == "CMYK" else "RGBA" if image.has_transparency_data else "RGB"
     image = image if image.mode == mode else image.convert(mode)
@@ -187,9 +189,6 @@ def over_black(rgb: Pixels, alpha: Pixels) -> Pixels:
 
 
 def _load(image: Image.Image) -> Image.Image:
-    """Only after this is the orientation sure: a PNG may keep it last, and a TIFF turns itself."""
-    if image.format == "TIFF":
-        image.info.pop("xmp", None)
     with decoding():
         image.load()
     return image
@@ -229,9 +228,7 @@ def _by_opencv(data: bytes, flags: int) -> Pixels:
 
 
 def _upright_size(image: Image.Image) -> tuple[int, int]:
-    """Pillow gives a TIFF's size upright."""
-    turned = orientation.transposes(orientation.of(image)) and image.format != "TIFF"
-    return (image.height, image.width) if turned else image.size
+    return (image.height, image.width) if orientation.transposes(orientation.pending(image)) else image.size
 
 
 def _block_means(pixels: Pixels, factor: int) -> Pixels:

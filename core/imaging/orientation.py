@@ -36,6 +36,11 @@ def undoing_xmp(image: Image.Image) -> int:
     return INVERSES.get(int(match[1]), int(match[1])) if match else 1
 
 
+def pending(image: Image.Image) -> int:
+    """What is left to do to Pillow's pixels. It turns a TIFF itself, and then by XMP too."""
+    return undoing_xmp(image) if image.format == "TIFF" else of(image)
+
+
 def transposes(orientation: int) -> bool:
     return UPRIGHTING[orientation][0]
 

@@ -109,4 +109,4 @@ def _source_name(example: Example) -> object:
 def _layout(example: Example) -> Floats:
     """How far each object is from the centre, which mirroring and turning leave alone."""
     offsets = boxes.centres(example.xyxy) / example.size - 0.5
-    return np.sort(np.linalg.norm(offsets, axis=1)).astype(np.float32)
+    return np.asarray(np.sort(np.linalg.norm(offsets, axis=1)), np.float32)

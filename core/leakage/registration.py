@@ -84,7 +84,7 @@ def _fits_whole_scene(frame: Keypoints, inliers: Indices, homography: NDArray[np
     shared_cells = _is_inside(_moved((cells + 0.5) / GRID, homography)).sum()
     matched_cells = len(np.unique((points[inliers] * GRID).astype(int), axis=0))
     is_shared = _is_inside(_moved(points, homography))
-    expected = len(inliers) * (is_shared & frame.is_background).sum() / max(is_shared.sum(), 1)
+    expected = len(inliers) * (is_shared & frame.is_background).sum() / max(int(is_shared.sum()), 1)
     return bool(
         shared_cells >= MIN_SHARED_AREA * len(cells)
         and matched_cells >= MIN_COVERAGE * shared_cells
@@ -106,7 +106,7 @@ def _same_objects(a: Example, b: Example, homography: NDArray[np.float64]) -> bo
     theirs = boxes.as_boxes(b.xyxy / (b.size * 2))
     same = (boxes.iou(boxes.clip(moved, 1, 1), theirs) >= MIN_IOU) & np.equal.outer(a.labels, b.labels)
     back = _moved(boxes.centres(theirs), np.linalg.pinv(homography))
-    in_view = max(_is_inside(boxes.centres(moved)).sum(), _is_inside(back).sum(), 1)
+    in_view = max(int(_is_inside(boxes.centres(moved)).sum()), int(_is_inside(back).sum()), 1)
     return bool(same.any(1).sum() >= MIN_SAME_OBJECTS * in_view)
 
 

@@ -17,6 +17,8 @@ STALL_SECONDS = 60
 
 # The client reports once for each chunk, and with its own 10 MiB a slow line would look like a dead one.
 constants.DOWNLOAD_CHUNK_SIZE = 2**17
+# The environment may ask for more than is ever waited here, and than a socket takes.
+constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, STALL_SECONDS)
 
 
 class Failed(Exception):

@@ -121,7 +121,9 @@ class PaperRecipe:
             batch = slice(start, start + BATCH)
             for table, beliefs, step in zip(tables, memory.infer(windows[batch]), steps, strict=True):
                 table[batch] = coupled_knn.quantise(beliefs, step)
-        return CoupledKnn(tuple(map(Samples.of, tables, steps)), label_ids, labels, self.neighbours)
+        return CoupledKnn(
+            tuple(map(Samples.of, tables, steps, strict=True)), label_ids, labels, self.neighbours
+        )
 
 
 def training_windows(

@@ -28,7 +28,7 @@ def convert(rgb: Pixels, space: Space) -> Floats:
     unit = rgb * np.float32(1 / 255)
     if space == "lab":
         return np.asarray(cv2.cvtColor(unit, cv2.COLOR_RGB2Lab), np.float32)
-    return unit @ OHTA.T if space == "i1i2i3" else unit
+    return np.asarray(unit @ OHTA.T) if space == "i1i2i3" else unit
 
 
 @cache

@@ -1,5 +1,6 @@
 """Random geometric and photometric changes to a labelled photo."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -37,19 +38,21 @@ class Affine:
         rng: Generator,
     ) -> Affine:
         """A square around `centre`, stretched with this standard deviation, and perhaps mirrored."""
-        linear = cv2.getRotationMatrix2D((0, 0), degrees, scale)[:, :2]
+        linear = np.asarray(cv2.getRotationMatrix2D((0, 0), degrees, scale)[:, :2], np.float64)
         linear *= (-1 if mirror and rng.random() < 0.5 else 1) * np.exp(rng.normal(0, stretch)), 1
         return cls(np.c_[linear, side / 2 - linear @ centre], (side, side))
 
     def points(self, xy: Boxes) -> Doubles:
-        return xy @ self.matrix[:, :2].T + self.matrix[:, 2]
+        return np.asarray(xy @ self.matrix[:, :2].T + self.matrix[:, 2])
 
     def boxes(self, xyxy: Boxes) -> Boxes:
         """The boxes of the inscribed ellipses, which stay tight under rotation (Kalra et al. 2021)."""
         sizes = np.sqrt(boxes.extents(xyxy) ** 2 @ (self.matrix[:, :2] ** 2).T)
         return boxes.around(self.points(boxes.centres(xyxy)), sizes)
 
-    def warp(self, pixels: Pixels, full_size: tuple[int, int], fill: list[float], zoom: int = 1) -> Pixels:
+    def warp(
+        self, pixels: Pixels, full_size: tuple[int, int], fill: Sequence[float], zoom: int = 1
+    ) -> Pixels:
         """Render the crop, `zoom` times as large, from `pixels` that show the photo at any resolution."""
         linear = zoom * self.matrix[:, :2] * full_size / pixels.shape[1::-1]
         matrix = np.c_[linear, zoom * self.matrix[:, 2] + linear.sum(1) / 2 - 0.5]

@@ -83,5 +83,5 @@ def _grown(rng: Generator) -> Pixels:
     )
     slope = np.linspace(-1, 1, SIDE, dtype=np.float32) ** 2
     _, islands = cv2.connectedComponents((heights + 1.2 > 3 * (slope + slope[:, None])).view(np.uint8))
-    sizes = np.bincount(islands.ravel(), minlength=2)[1:]
+    sizes = np.bincount(islands.astype(int).ravel(), minlength=2)[1:]
     return np.asarray(islands == sizes.argmax() + 1, np.uint8) * np.uint8(255)

@@ -66,7 +66,7 @@ def train_box_head(
     inputs = [patch_attention.padded(each, stride) for each in inputs]
     targets = [patch_attention.padded(each, stride) for each in _targets(crops)]
     objects = sum(len(crop.xyxy) for crop in crops)
-    cells_per_object = sum(each[..., 0, fcos.CENTRAL].sum() for each in targets) / max(objects, 1)
+    cells_per_object = float(sum(each[..., 0, fcos.CENTRAL].sum() for each in targets)) / max(objects, 1)
     alike = sampling.grouped(range(len(inputs)), lambda i: inputs[i].shape)
     # A batch is one large crop or a few small ones, so large ones must start batches more often.
     sizes = np.array([math.prod(each.shape[:2]) for each in inputs])

@@ -75,7 +75,7 @@ class PhotoAugmenter:
 
     def _placement(self, photo: Example, side: int, rng: Generator) -> tuple[Boxes, float]:
         """The point of the photo at the scene's centre, and the scale: mostly the one that detection uses."""
-        scale = self._pyramid.scales(*photo.size)[0] * np.exp(rng.normal(0, ZOOM))
+        scale: float = self._pyramid.scales(*photo.size)[0] * np.exp(rng.normal(0, ZOOM))
         middle = rng.uniform(0, 1, 2) * photo.size
         if photo.labels and rng.random() < ON_AN_OBJECT:
             chosen = photo.xyxy[rng.integers(len(photo.xyxy))]
