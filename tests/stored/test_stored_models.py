@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from foveate.core import model_file
+from foveate.core import boxes, model_file
 from foveate.core.imaging import images
 
 MODELS = [
@@ -24,11 +24,12 @@ def test_a_stored_model_answers_as_it_did(path):
     found = detector.detect(
         images.decode(path.with_name("scene.jpg").read_bytes(), decode_scale=detector.decode_scale), 0.1
     )
-    found = found[np.argsort(found.xyxy[:, 0], kind="stable")]
     then = json.loads(path.with_suffix(".json").read_text())
     # Release 0.1.0 listed an object again under its other likely labels, which are now its `scores`.
     is_first = np.array([box not in then["xyxy"][:i] for i, box in enumerate(then["xyxy"])])
     labels, xyxy, confidence = (np.array(then[key]) for key in ("labels", "xyxy", "confidence"))
+    assert len(found) == is_first.sum()
+    found = found[boxes.iou(boxes.as_boxes(xyxy[is_first]), found.xyxy).argmax(1)]
     assert found.labels == labels[is_first].tolist()
     pixels = 3 if path.stem == "deep" else 1  # its 8-bit arithmetic rounds otherwise on each processor
     np.testing.assert_allclose(found.xyxy, xyxy[is_first], atol=pixels)
