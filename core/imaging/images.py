@@ -85,7 +85,7 @@ def header(data: bytes, *, max_pixels: int = MAX_PIXELS) -> Header:
     image = open_image(data, max_pixels)
     media_type = "image/jpeg" if image.format == "MPO" else image.get_format_mimetype()
     return Header(
-        _upright_size(image),
+        _upright_size(image, orientation.pending(image)),
         orientation.of(image),
         media_type or "application/octet-stream",
         orientation.undoing_xmp(image),
@@ -106,7 +106,7 @@ def decode(
     before any pixel is decoded. `intensities` is a model's range, for a frame of more than 8 bits.
     """
     image = open_image(data, max_pixels)
-    factor = _reduction(_upright_size(image), decode_scale)
+    factor = _reduction(_upright_size(image, orientation.pending(image)), decode_scale)
     if is_deep(image):
         return _from_deep(image, data, factor, intensities)
     if image.format not in ("JPEG", "MPO"):
@@ -137,7 +137,8 @@ def from_pillow(image: Image.Image, factor: int = 1) -> Picture:
     """A Pillow image that is not deep as upright sRGB, reduced by `factor`."""
     if image.format != "TIFF":  # a PNG may keep its orientation last, but a TIFF forgets it once loaded
         _load(image)
-    turn, size, profile = orientation.pending(image), _upright_size(image), image.info.get("icc_profile")
+    turn = orientation.pending(image)
+    size, profile = _upright_size(image, turn), image.info.get("icc_profile")
     _load(image)
     code_points = None if profile else image.info.get("cicp")
     mode = "CMYK" if image.mode == "CMYK" else "RGBA" if image.has_transparency_data else "RGB"
@@ -201,8 +202,7 @@ def _from_jpeg(image: Image.Image, data: bytes, factor: int) -> Picture:
     early = factor if image.width * image.height > MAX_EXACT_PIXELS else 1
     stored, turn = _by_opencv(data, REDUCTIONS[early]), orientation.of(image)
     rgb = _block_means(orientation.upright(stored, turn), factor // early)
-    size = (image.height, image.width) if orientation.transposes(turn) else image.size
-    return Picture(srgb.from_profile(rgb, image.info.get("icc_profile")), size)
+    return Picture(srgb.from_profile(rgb, image.info.get("icc_profile")), _upright_size(image, turn))
 
 
 def _from_deep(image: Image.Image, data: bytes, factor: int, wanted: IntensityRange | None) -> Picture:
@@ -227,8 +227,8 @@ def _by_opencv(data: bytes, flags: int) -> Pixels:
     return np.asarray(values)
 
 
-def _upright_size(image: Image.Image) -> tuple[int, int]:
-    return (image.height, image.width) if orientation.transposes(orientation.pending(image)) else image.size
+def _upright_size(image: Image.Image, turn: int) -> tuple[int, int]:
+    return (image.height, image.width) if orientation.transposes(turn) else image.size
 
 
 def _block_means(pixels: Pixels, factor: int) -> Pixels:

@@ -40,7 +40,7 @@ def scenes_for(held: Sequence[Example], groups: Indices, rng: Generator) -> list
     """A scene for each photo or whole image, and composed ones for the cut-outs. `groups` numbers `held`."""
     scenes = []
     cutouts: dict[int, list[Example]] = defaultdict(list)
-    for i in rng.permutation(len(held)).tolist():
+    for i in sampling.shuffled(range(len(held)), rng):
         if held[i].kind == "cutout":
             cutouts[int(groups[i])].append(held[i])
         else:
